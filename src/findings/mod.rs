@@ -47,7 +47,7 @@ impl Finding {
     pub fn label<'a>(&self, card: &'a Card) -> Option<(&'a str, f32)> {
         let class = likeliest(&self.probabilities).filter(|&class| Some(class) != card.normal_class())?;
         let (name, probability) = (card.classes.get(class)?, self.probabilities[class]);
-        (f64::from(probability) >= card.thresholds.class).then_some((name, probability))
+        (f64::from(probability) >= card.thresholds.of_class(name)).then_some((name, probability))
     }
 }
 

@@ -2,10 +2,12 @@
 
 use super::outline::{Outline, trace};
 use super::{Finding, Findings, MAX_FINDINGS, MAX_WALL_EDGES, Probabilities, Reading, likeliest};
-use crate::inference::card::Card;
+use crate::inference::card::{Card, MAX_CLASSES};
 use crate::inference::engine::{Map, Outputs};
 use crate::picture::geometry::{Bounds, Rect};
 use crate::picture::regions::{Region, regions};
+
+type Logits = heapless::Vec<f32, MAX_CLASSES>;
 
 const WALL_LEVEL: f32 = 0.5;
 /// A smaller share of the picture is a speck, not wall.
@@ -42,30 +44,36 @@ fn findings(card: &Card, outputs: &Outputs, area: Rect, classed: impl Fn(&Region
     });
     found.truncate(if card.single_lesion { 1 } else { MAX_FINDINGS });
     let finding = |(region, id): (&Region, u32)| {
-        let probabilities = match (&outputs.attention, &outputs.classes) {
-            _ if !classed(region) => Probabilities::new(),
-            (_, Some(classes)) if card.single_lesion => classes.values.iter().copied().collect(),
-            (Some(attention), _) => pooled_classes(attention, lesion, region),
+        let of_frame = |classes: &Map| classes.values.iter().map(|p| p.max(1e-12).ln()).collect();
+        let logits = match (&outputs.attention, &outputs.classes) {
+            _ if !classed(region) => Logits::new(),
+            (_, Some(classes)) if card.single_lesion => of_frame(classes),
+            (Some(attention), _) => pooled_logits(attention, lesion, region),
             // The frame's class can be trusted only when there is no second lesion that it might belong to.
-            (None, Some(classes)) if found.len() == 1 => classes.values.iter().copied().collect(),
-            (None, _) => Probabilities::new(),
+            (None, Some(classes)) if found.len() == 1 => of_frame(classes),
+            (None, _) => Logits::new(),
         };
+        let probabilities = softmax(&logits, thresholds.temperature as f32);
         let outline = trace(lesion, region, level, area).into_iter().next()?;
         Some(Finding { id, outline, score: peak(region), probabilities })
     };
     found.iter().zip(1..).filter_map(finding).collect()
 }
 
-/// The softmax of the class logits averaged over one region.
-fn pooled_classes(attention: &Map, lesion: &Map, region: &Region) -> Probabilities {
+/// The class logits averaged over one region.
+fn pooled_logits(attention: &Map, lesion: &Map, region: &Region) -> Logits {
     let mean = |logits: &[f32]| {
         region.cells.iter().map(|&cell| logits[cell_under(cell, lesion, attention)]).sum::<f32>()
             / region.cells.len() as f32
     };
-    let logits: Probabilities = attention.channels().map(mean).collect();
+    attention.channels().map(mean).collect()
+}
+
+fn softmax(logits: &[f32], temperature: f32) -> Probabilities {
     let top = logits.iter().copied().fold(f32::MIN, f32::max);
-    let total: f32 = logits.iter().map(|logit| (logit - top).exp()).sum();
-    logits.iter().map(|logit| (logit - top).exp() / total).collect()
+    let weights = || logits.iter().map(|logit| ((logit - top) / temperature).exp());
+    let total: f32 = weights().sum();
+    weights().map(|weight| weight / total).collect()
 }
 
 /// The cell of `other` that lies under a cell of `map`.

@@ -77,10 +77,18 @@ pub struct Thresholds {
     pub lesion: f64,
     /// A region is a finding only if `lesion` reaches this somewhere in it.
     pub peak: f64,
+    /// In video, a lesion that is already marked needs only this peak. By default halfway from `lesion` to `peak`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep: Option<f64>,
     /// A region is a finding only if it covers this share of the picture.
     pub area: f64,
     /// Below this probability a class is uncertain.
     pub class: f64,
+    /// Class logits are divided by this, so that a probability says how often such a call is right.
+    pub temperature: f64,
+    /// Replaces `class` for a class that it is more harmful to name wrongly.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub class_by_name: BTreeMap<String, f64>,
     /// Replaces `lesion` when the named class wins the frame.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub lesion_by_class: BTreeMap<String, f64>,
@@ -88,7 +96,27 @@ pub struct Thresholds {
 
 impl Default for Thresholds {
     fn default() -> Self {
-        Self { lesion: 0.5, peak: 0.5, area: 0.001, class: 0.7, lesion_by_class: BTreeMap::new() }
+        Self {
+            lesion: 0.5,
+            peak: 0.5,
+            keep: None,
+            area: 0.001,
+            class: 0.7,
+            temperature: 1.0,
+            class_by_name: BTreeMap::new(),
+            lesion_by_class: BTreeMap::new(),
+        }
+    }
+}
+
+impl Thresholds {
+    pub fn keep_level(&self) -> f64 {
+        self.keep.unwrap_or(self.lesion.midpoint(self.peak)).min(self.peak)
+    }
+
+    /// The probability from which a class is shown.
+    pub fn of_class(&self, name: &str) -> f64 {
+        *self.class_by_name.get(name).unwrap_or(&self.class)
     }
 }
 
@@ -127,9 +155,12 @@ pub struct Provenance {
 impl Card {
     /// Says what is wrong with a card that parsed.
     pub fn check(&self) -> Result<(), String> {
-        let Thresholds { lesion, peak, area, class, lesion_by_class } = &self.thresholds;
-        let mut named = lesion_by_class.keys().chain(self.reference.iter().flat_map(|reference| &reference.class));
-        let mut levels = [lesion, peak, area, class].into_iter().chain(lesion_by_class.values());
+        let Thresholds { lesion, peak, keep, area, class, temperature, class_by_name, lesion_by_class } =
+            &self.thresholds;
+        let by_class = || lesion_by_class.iter().chain(class_by_name);
+        let mut named =
+            by_class().map(|(name, _)| name).chain(self.reference.iter().flat_map(|reference| &reference.class));
+        let mut levels = [lesion, peak, area, class].into_iter().chain(keep).chain(by_class().map(|(_, level)| level));
         if self.format != FORMAT {
             Err(format!("card format {} is unknown; this release reads format {FORMAT}", self.format))
         } else if self.files.is_empty() {
@@ -140,6 +171,8 @@ impl Card {
             Err("the input's width and height must be from 16 to 2048".into())
         } else if let Some(level) = levels.find(|level| !(0.0..=1.0).contains(*level)) {
             Err(format!("thresholds must be from 0 to 1, not {level}"))
+        } else if !(0.01..=100.0).contains(temperature) {
+            Err(format!("the temperature must be from 0.01 to 100, not {temperature}"))
         } else if let Some(name) = named.find(|name| !self.classes.contains(name)) {
             Err(format!("`{name}` is not one of the card's classes"))
         } else {

@@ -92,9 +92,9 @@ fn no_layer_is_named_unless_a_wall_touches_the_tumour() {
             Outputs { lesion, wall: Some(discs(wall)), classes: classes(&[0.05, 0.9, 0.05]), attention: None };
         let found = reading(&card, &outputs, AREA).findings;
         assert_eq!(found.len(), 1);
-        found[0].label(&card)
+        found[0].label(&card).map(|(name, probability)| (name, (probability * 100.0).round()))
     };
-    assert_eq!(layer(&[[30.0, 20.0, 12.0, 1.0]]), Some(("SM", 0.9)));
+    assert_eq!(layer(&[[30.0, 20.0, 12.0, 1.0]]), Some(("SM", 90.0)));
     assert_eq!(layer(&[[48.0, 48.0, 12.0, 1.0]]), None);
     assert_eq!(layer(&[]), None);
 }
