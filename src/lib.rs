@@ -9,6 +9,7 @@ pub mod config;
 pub mod daemon;
 pub mod findings;
 pub mod inference;
+pub mod logging;
 #[cfg(feature = "cart")]
 pub mod overlay;
 pub mod phantom;

@@ -3,20 +3,13 @@
 use std::io::Write;
 use std::process::ExitCode;
 
+use crate::logging;
+
 pub fn run(work: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
-    env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("info"))
-        .format(|out, record| match record.level() {
-            log::Level::Info => writeln!(out, "{}", record.args()),
-            level => writeln!(out, "{}: {}", level.as_str().to_lowercase(), record.args()),
-        })
-        .init();
-    match work() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    logging::start();
+    let outcome = work();
+    logging::finish(outcome.as_ref().err());
+    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// Writes a result to standard output. A reader that has had enough, such as `head`, is no error.

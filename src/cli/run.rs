@@ -17,6 +17,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
+        crate::logging::never_wait()?;
+        self.serve().inspect_err(daemon::service::failed)
+    }
+
+    fn serve(self) -> anyhow::Result<()> {
         let config = self.config.load()?;
         let source = self.input.map_or_else(|| (&config.capture).into(), Source::File);
         let output = Output::Configured(config.display.clone());

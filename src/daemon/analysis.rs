@@ -21,6 +21,7 @@ pub fn run(job: &str) -> anyhow::Result<()> {
     job.settings.crashes.clone_from(&job.crashes);
     let _ = rustix::thread::set_name(c"endocart-model");
     let _ = rustix::process::nice(NICENESS);
+    crate::logging::never_wait()?;
     privacy::keep_pixels_off_disk();
     let mut pictures = Reader::new(&File::from(std::io::stdin().as_fd().try_clone_to_owned()?))?;
     let mut socket = File::from(std::io::stdout().as_fd().try_clone_to_owned()?);

@@ -84,6 +84,7 @@ fn play(shared: &Shared, source: &Source, intake: Arc<Mutex<Intake>>) -> Result<
 impl Intake {
     /// The frame is read here before the display can draw on it, so no model ever sees the overlay.
     fn take(&mut self, frame: VideoFrame) {
+        super::priority::raise_this_thread();
         let (captured, layout) = (self.shared.time_of(frame.captured), frame.layout());
         let survey = self.shared.video.lock().survey.filter(|survey| survey.layout == layout);
         let config = &self.shared.config;

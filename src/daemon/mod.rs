@@ -7,8 +7,10 @@ pub mod exchange;
 mod health;
 mod intake;
 mod presenter;
+mod priority;
 mod privacy;
 mod protocol;
+pub mod service;
 mod shared;
 pub mod status;
 mod supervisor;
@@ -37,8 +39,9 @@ const THREAD_GRACE: Duration = Duration::from_millis(800);
 
 /// Runs until SIGTERM or SIGINT, or until a recording ends, and returns the last status.
 pub fn run(config: Config, source: Source, output: &Output) -> anyhow::Result<Status> {
+    crate::logging::never_wait()?;
     privacy::keep_pixels_off_disk();
-    let (display, screen) = Display::open(output).context("cannot open the display")?;
+    let (display, screen) = service::patiently(|| Display::open(output)).context("cannot open the display")?;
     // Only now, so that a signal still ends a start that hangs in the sink.
     let signalled = Arc::new(AtomicBool::new(false));
     for signal in [SIGTERM, SIGINT] {
@@ -59,6 +62,7 @@ pub fn run(config: Config, source: Source, output: &Output) -> anyhow::Result<St
     let analysis = spawn("supervisor", &shared, move |_| supervisor.run())?;
 
     let watchdog = spawn("watchdog", &shared, move |shared| watch_display(shared, is_monitor))?;
+    spawn("systemd", &shared, |shared| service::attend(shared))?;
 
     let is_signalled = || signalled.load(std::sync::atomic::Ordering::Relaxed);
     let mut dresser = dresser::Dresser::default();

@@ -47,6 +47,7 @@ impl Presenter {
     }
 
     pub fn run(mut self) -> anyhow::Result<()> {
+        super::priority::raise_this_thread();
         let shown = self.show_all();
         self.screen.close();
         shown
@@ -93,7 +94,7 @@ impl Presenter {
         let done = self.shared.now();
         self.timeliness.display_took(done - now);
         let (mut video, delay) = (self.shared.video.lock(), age + (done - now));
-        video.showing_since = None;
+        (video.showing_since, video.last_served) = (None, Some(done));
         video.frames.shown += 1;
         video.frames.late += u64::from(delay > latency.max_video());
         video.video_delays.record(delay);
@@ -118,7 +119,8 @@ impl Presenter {
         let position = self.position(now);
         self.shared.video.lock().showing_since = Some(now);
         self.screen.show_blank(position, |frame| overlay::notice(frame, headline, advice))?;
-        self.shared.video.lock().showing_since = None;
+        let mut video = self.shared.video.lock();
+        (video.showing_since, video.last_served) = (None, Some(self.shared.now()));
         Ok(())
     }
 

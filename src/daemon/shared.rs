@@ -15,7 +15,7 @@ use crate::video::VideoFrame;
 /// How long without a frame counts as no signal, for a source of 15 Hz or more.
 pub const STALL: Duration = Duration::from_millis(200);
 /// Longer than a monitor takes to change its mode.
-const DISPLAY_STALL: Duration = Duration::from_secs(3);
+pub const DISPLAY_STALL: Duration = Duration::from_secs(3);
 
 pub struct Shared {
     pub config: Config,
@@ -35,6 +35,8 @@ pub struct Video {
     pub is_unsupported: bool,
     /// Since when the sink has had the frame that it is still busy with.
     pub showing_since: Option<Duration>,
+    /// When the sink last took a frame or a notice.
+    pub last_served: Option<Duration>,
     pub survey: Option<Survey>,
     pub frames: FrameCounts,
     pub video_delays: Delays,
@@ -67,6 +69,7 @@ impl Shared {
             live_until: None,
             is_unsupported: false,
             showing_since: None,
+            last_served: None,
             survey: None,
             frames: FrameCounts::default(),
             video_delays: Delays::default(),

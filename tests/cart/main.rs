@@ -10,3 +10,4 @@ mod faults;
 mod picture;
 mod real_data;
 mod rig;
+mod service;
