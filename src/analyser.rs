@@ -2,7 +2,7 @@
 
 use crate::findings::{Reading, read};
 use crate::inference::card::Card;
-use crate::inference::engine::Engine;
+use crate::inference::engine::{Engine, Outputs};
 use crate::inference::model::Model;
 use crate::inference::select::{self, Choice, Settings, Stage};
 use crate::picture::frame::Frame;
@@ -25,10 +25,16 @@ impl Analyser {
 
     /// `picture` has been cut from `area` of its frame, and the reading is in that frame's pixels.
     pub fn analyse(&mut self, picture: &Frame, area: Rect) -> anyhow::Result<Reading> {
+        let (card, outputs) = self.answer(picture)?;
+        Ok(read::reading(card, outputs, area))
+    }
+
+    /// The model's own outputs, with the card that says how to read them.
+    pub fn answer(&mut self, picture: &Frame) -> anyhow::Result<(&Card, &Outputs)> {
         self.input.write(picture, self.engine.input());
         let outputs = self.engine.run()?;
         // NaN passes no threshold, so it would read as "no lesion".
         anyhow::ensure!(outputs.is_finite(), "the model `{}` answered with NaN or infinity", self.card.name);
-        Ok(read::reading(&self.card, outputs, area))
+        Ok((&self.card, outputs))
     }
 }

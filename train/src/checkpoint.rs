@@ -16,6 +16,7 @@ use crate::recipe::Recipe;
 const FORMAT: i64 = 1;
 /// The tensor that holds the format, the steps done, the steps in all and the data's fingerprint.
 const HEADER: &str = "header";
+const AVERAGE: &str = "average/";
 
 /// What must stay the same for a run to be resumed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +39,10 @@ impl RunIdentity {
                 Lesion::Box(bounds) => format!("{} {} {} {}", bounds.min.x, bounds.min.y, bounds.max.x, bounds.max.y),
             };
             let wall = row.wall.as_ref().map(contents).transpose()?.unwrap_or_default();
-            text += &[&contents(&row.image)?, &lesion, &wall, row.label.name(&recipe.network), "\n"].join(",");
+            if row.repeat != 1.0 {
+                text += &format!("{},", row.repeat);
+            }
+            text += &[&contents(&row.image)?, &lesion, &wall, row.label.name(&recipe.network.classes), "\n"].join(",");
         }
         let total_steps = (0..recipe.schedule.epochs).map(|epoch| plan(training, &recipe.schedule, epoch).len()).sum();
         Ok(Self { total_steps, data: i64::from_str_radix(&sha256(text.as_bytes())[..15], 16)? })
@@ -56,10 +60,17 @@ pub fn path(run: &Path) -> PathBuf {
 }
 
 /// Replaces the run's checkpoint in one move, so that an interruption leaves the last one whole.
-pub fn save(run: &Path, identity: RunIdentity, weights: &Weights, optimiser: &Optimiser) -> anyhow::Result<()> {
+pub fn save(
+    run: &Path,
+    identity: RunIdentity,
+    weights: &Weights,
+    average: Option<&Weights>,
+    optimiser: &Optimiser,
+) -> anyhow::Result<()> {
     let header = [FORMAT, optimiser.steps as i64, identity.total_steps as i64, identity.data];
     let mut tensors = vec![(HEADER.to_owned(), Tensor::from_slice(&header))];
-    for (prefix, group) in [("", weights), ("first/", &optimiser.first), ("second/", &optimiser.second)] {
+    let groups = [("", weights), ("first/", &optimiser.first), ("second/", &optimiser.second)];
+    for (prefix, group) in groups.into_iter().chain(average.map(|average| (AVERAGE, average))) {
         tensors.extend(group.0.iter().map(|(name, tensor)| (format!("{prefix}{name}"), tensor.detach().contiguous())));
     }
     let partial = run.join("checkpoint.partial");
@@ -95,6 +106,12 @@ impl Checkpoint {
 
     pub fn restore_weights(&self, weights: &Weights) -> anyhow::Result<()> {
         self.restore("", weights)
+    }
+
+    /// The running mean of the weights if the run keeps one, and otherwise the weights.
+    pub fn restore_result(&self, weights: &Weights) -> anyhow::Result<()> {
+        let averaged = self.tensors.keys().any(|name| name.starts_with(AVERAGE));
+        self.restore(if averaged { AVERAGE } else { "" }, weights)
     }
 
     pub fn restore_optimiser(&self, optimiser: &mut Optimiser) -> anyhow::Result<()> {

@@ -1,24 +1,22 @@
 //! The command line.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
 use clap::{Args, Parser, Subcommand};
-use endocart::analyser::Analyser;
 use endocart::inference::card::Precision;
 use endocart::inference::model::Model;
-use endocart::inference::select::Settings;
 use tch::Device;
 
-use crate::checkpoint::{Checkpoint, RunIdentity};
-use crate::data::manifest::Split;
-use crate::data::{self, Set};
-use crate::export::Export;
-use crate::network::weights::Weights;
+use crate::data::manifest::{self, Lesion, Split};
+use crate::data::{self, folder};
+use crate::evaluation::{Evaluation, folds};
 use crate::recipe::Recipe;
-use crate::training::Trainer;
-use crate::{evaluation, export, network, wall};
+use crate::run::Run;
+use crate::{export, report, wall};
 
 const ALL_PRECISIONS: [Precision; 3] = [Precision::Int8, Precision::Fp16, Precision::Fp32];
 
@@ -26,6 +24,18 @@ const ALL_PRECISIONS: [Precision; 3] = [Precision::Int8, Precision::Fp16, Precis
 #[derive(Parser)]
 #[command(name = "endocart-train", version)]
 pub enum Command {
+    /// Write manifest.csv for a folder that holds images/PATIENT/NAME and, where drawn, masks/PATIENT/NAME
+    Manifest {
+        folder: PathBuf,
+        /// The share of the images to set aside for testing, in whole patients
+        #[arg(long, default_value_t = 0.2)]
+        test: f64,
+    },
+    /// Name every fault in the recipe and its data, or else count the images of each split
+    Check {
+        #[command(flatten)]
+        job: Job,
+    },
     /// Train, or go on from the run's checkpoint, then export into the run's folder
     Train {
         #[command(flatten)]
@@ -33,6 +43,9 @@ pub enum Command {
         /// Stop with a checkpoint once this many steps are done
         #[arg(long)]
         until_step: Option<usize>,
+        /// End within this many minutes, leaving out steps evenly if the machine is too slow for them all
+        #[arg(long)]
+        minutes: Option<u32>,
     },
     /// Write the run's checkpoint as ONNX files with a model card
     Export {
@@ -44,7 +57,7 @@ pub enum Command {
         #[arg(long, value_enum, value_delimiter = ',', default_values_t = ALL_PRECISIONS)]
         precision: Vec<Precision>,
     },
-    /// Measure an exported model on the recipe's data, and print the figures as JSON
+    /// Measure an exported model on the recipe's data, print the figures as JSON, and write a report
     Eval {
         #[command(flatten)]
         job: Job,
@@ -53,12 +66,14 @@ pub enum Command {
         card: Option<PathBuf>,
         #[arg(long, value_enum, default_value = "validation")]
         split: Split,
-        #[arg(long, value_enum, default_value = "int8")]
-        precision: Precision,
+        #[command(flatten)]
+        measuring: Measuring,
         /// Also write the figures into the card
         #[arg(long)]
         record: bool,
     },
+    /// Train once for each fold of the patients, and measure every image with the model that did not see it
+    CrossValidate(CrossValidate),
     /// Make wall labels for the recipe's EUS images, in the folder `wall` of the run
     #[command(subcommand)]
     Wall(WallStep),
@@ -93,6 +108,31 @@ pub enum WallStep {
 }
 
 #[derive(Args)]
+pub struct CrossValidate {
+    #[command(flatten)]
+    job: Job,
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(2..))]
+    folds: u16,
+    /// Hold out each of the recipe's sets in turn, and not a fold of them all
+    #[arg(long, conflicts_with = "folds")]
+    sources: bool,
+    /// Run only these folds, by number or by the set's name
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<String>,
+    #[command(flatten)]
+    measuring: Measuring,
+}
+
+#[derive(Args)]
+pub struct Measuring {
+    #[arg(long, value_enum, default_value = "int8")]
+    precision: Precision,
+    /// Where the HTML report goes [default: in the run's folder]
+    #[arg(long)]
+    report: Option<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct Job {
     /// The TOML recipe
     recipe: PathBuf,
@@ -108,87 +148,141 @@ pub struct Job {
 }
 
 impl Job {
-    fn open(&self) -> anyhow::Result<(Recipe, Vec<Set>, PathBuf)> {
+    /// The run, with its sets as the manifests give them.
+    fn read(&self) -> anyhow::Result<Run> {
         let recipe = Recipe::open(&self.recipe, self.data.as_deref())?;
         export::check_card(&recipe).map_err(|problem| anyhow!("{}: {problem}", self.recipe.display()))?;
-        let sets = data::open(&recipe)?;
-        let run =
+        let sets = data::read(&recipe)?;
+        let folder =
             self.run.clone().unwrap_or_else(|| PathBuf::from("runs").join(self.recipe.file_stem().unwrap_or_default()));
-        Ok((recipe, sets, run))
+        let device = if self.cpu { Device::Cpu } else { Device::cuda_if_available() };
+        Ok(Run { recipe, sets, folder, device })
     }
 
-    fn device(&self) -> Device {
-        if self.cpu { Device::Cpu } else { Device::cuda_if_available() }
+    fn open(&self) -> anyhow::Result<Run> {
+        let run = self.read()?;
+        Ok(Run { sets: data::prepare(&run.recipe, run.sets), ..run })
     }
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
-            Self::Train { job, until_step } => {
-                let (recipe, sets, run) = job.open()?;
-                export::card_path(&recipe, &run)?;
-                let complete = Trainer::new(&recipe, network::build(&recipe.network), &sets, &run, job.device())?
-                    .train(until_step)?;
-                if complete { Self::Export { job, out: None, precision: ALL_PRECISIONS.into() }.run() } else { Ok(()) }
+            Self::Manifest { folder, test } => {
+                let path = folder.join("manifest.csv");
+                ensure!(!path.exists(), "{} exists; move it away to start afresh", path.display());
+                manifest::write(&path, &folder::rows(&folder, test)?, &[])?;
+                println!("{}", path.display());
+            }
+            Self::Check { job } => check(&job.open()?)?,
+            Self::Train { job, until_step, minutes } => {
+                let run = job.open()?;
+                if let Err(leak) = data::check_across_sets(&run.recipe, &run.sets) {
+                    log::warn!("`eval` will refuse this data: {leak:#}");
+                }
+                if run.train(until_step, minutes.map(|minutes| Duration::from_secs(60 * u64::from(minutes))))? {
+                    println!("{}", run.export(&run.folder, &ALL_PRECISIONS)?.display());
+                }
             }
             Self::Export { job, out, precision } => {
-                let (recipe, sets, run) = job.open()?;
-                let rows = data::rows(&sets, Split::Train);
-                let mut network = network::build(&recipe.network).network;
-                if rows.iter().all(|row| row.wall.is_none()) {
-                    // Untaught, the wall head still guides the others, but what it marks is not the wall.
-                    if network.outputs.remove("wall").is_some() {
-                        log::warn!(
-                            "no image has a wall label, so the model gets no `wall` and names a layer for every tumour"
-                        );
-                    }
-                }
-                // On the CPU whatever trained it: a GPU's TF32 convolutions would fail the comparison with the file.
-                let weights = Weights::random(&network, Device::Cpu);
-                Checkpoint::open_for(&run, RunIdentity::of(&recipe, &rows)?)?.restore_weights(&weights)?;
-                let export = Export { recipe: &recipe, network: &network, weights: &weights, rows: &rows };
-                println!("{}", export.write(&out.unwrap_or(run), &precision)?.display());
-                Ok(())
+                let run = job.open()?;
+                println!("{}", run.export(out.as_ref().unwrap_or(&run.folder), &precision)?.display());
             }
-            Self::Eval { job, card, split, precision, record } => {
-                let (recipe, sets, run) = job.open()?;
-                let path = card.map_or_else(|| export::card_path(&recipe, &run), Ok)?;
+            Self::Eval { job, card, split, measuring, record } => {
+                let run = job.open()?;
+                data::check_across_sets(&run.recipe, &run.sets)?;
+                let path = card.map_or_else(|| export::card_path(&run.recipe, &run.folder), Ok)?;
                 let mut model = Model::open(&path)?;
-                let settings = Settings { precision, threads: tch::get_num_threads() as usize, ..Settings::default() };
-                let mut analyser = Analyser::load(&model, &settings, &mut |_| {})?;
-                let used = analyser.choice.precision;
-                ensure!(used == precision, "the {precision} model does not run here, only the {used} one");
-                let figures = evaluation::evaluate(&mut analyser, &recipe, &sets, split)?;
-                ensure!(!figures.is_empty(), "the recipe's data has no labelled images in that split");
-                println!("{}", serde_json::to_string_pretty(&figures)?);
+                let cases = run.examine(&model, measuring.precision, split)?;
+                let evaluation = Evaluation::new(model.card.clone(), cases)?;
+                let subject = format!("{split:?} {}", measuring.precision).to_lowercase();
+                measuring.present(&evaluation, &subject, &run)?;
                 if record {
-                    let prefix = format!("{split:?} {precision}").to_lowercase();
-                    model
-                        .card
-                        .figures
-                        .extend(figures.into_iter().map(|(name, value)| (format!("{prefix} {name}"), value)));
+                    let figures = evaluation.figures().into_iter();
+                    model.card.figures.extend(figures.map(|(name, value)| (format!("{subject} {name}"), value)));
                     std::fs::write(&path, toml::to_string_pretty(&model.card)?)?;
                 }
-                Ok(())
             }
-            Self::Wall(step) => step.run(),
+            Self::CrossValidate(command) => command.run()?,
+            Self::Wall(step) => step.run()?,
         }
+        Ok(())
+    }
+}
+
+/// Prints how many images of each label every split has.
+fn check(run: &Run) -> anyhow::Result<()> {
+    data::check_images(&run.sets)?;
+    data::check_across_sets(&run.recipe, &run.sets)?;
+    for set in &run.sets {
+        for split in [Split::Train, Split::Validation, Split::Test] {
+            let mut counts = BTreeMap::new();
+            for row in set.rows.iter().filter(|row| row.split == split) {
+                let label = Some(row.label.name(&run.recipe.network.classes)).filter(|name| !name.is_empty());
+                let place = if row.lesion == Lesion::NotAnnotated { "" } else { " with a mask or box" };
+                *counts.entry((label.unwrap_or("unlabelled"), place)).or_insert(0) += 1;
+            }
+            let counts: Vec<_> =
+                counts.iter().map(|((label, place), count)| format!("{count} {label}{place}")).collect();
+            let counts = if counts.is_empty() { "no images".into() } else { counts.join(", ") };
+            println!("{}, {}: {counts}", set.name, format!("{split:?}").to_lowercase());
+        }
+    }
+    Ok(())
+}
+
+impl Measuring {
+    fn present(&self, evaluation: &Evaluation, subject: &str, run: &Run) -> anyhow::Result<()> {
+        println!("{}", serde_json::to_string_pretty(&evaluation.figures())?);
+        let usual = run.folder.join(format!("report-{}.html", subject.replace(' ', "-")));
+        report::write(evaluation, subject, self.report.as_ref().unwrap_or(&usual))
+    }
+}
+
+impl CrossValidate {
+    fn run(&self) -> anyhow::Result<()> {
+        let (whole, precision) = (self.job.read()?, self.measuring.precision);
+        data::check_across_sets(&whole.recipe, &whole.sets)?;
+        folds::check_start(&whole.recipe)?;
+        let (kind, mut folds) = match self.sources {
+            true => ("sources", folds::by_source(&whole.sets)?),
+            false => ("folds", folds::by_group(&whole.sets, self.folds.into())?),
+        };
+        let names: Vec<_> = folds.iter().map(|fold| fold.name.clone()).collect();
+        ensure!(self.only.iter().all(|name| names.contains(name)), "--only takes some of {names:?}");
+        folds.retain(|fold| self.only.is_empty() || self.only.contains(&fold.name));
+
+        let (mut cases, mut card) = (Vec::new(), None);
+        for fold in &folds {
+            log::info!("fold {}", fold.name);
+            let run = Run {
+                recipe: whole.recipe.clone(),
+                sets: data::prepare(&whole.recipe, fold.apply(&whole.sets)),
+                folder: whole.folder.join(format!("fold-{}", fold.name)),
+                device: whole.device,
+            };
+            run.train(None, None)?;
+            let model = Model::open(&run.export(&run.folder, &[precision])?)?;
+            let own = Evaluation::new(model.card.clone(), run.examine(&model, precision, Split::Test)?)?;
+            std::fs::write(run.folder.join("figures.json"), serde_json::to_string_pretty(&own.figures())?)?;
+            cases.extend(own.cases);
+            card = Some(own.card);
+        }
+        let evaluation = Evaluation::new(card.expect("there is a fold"), cases)?;
+        self.measuring.present(&evaluation, &format!("{} of {} {kind} {precision}", folds.len(), names.len()), &whole)
     }
 }
 
 impl WallStep {
     fn run(&self) -> anyhow::Result<()> {
         let (Self::Threshold { job, .. } | Self::Relabel { job, .. } | Self::Score { job }) = self;
-        let (recipe, _, run) = job.open()?;
-        let folder = std::path::absolute(run.join("wall"))?;
+        let Run { recipe, folder, device, .. } = job.read()?;
+        let folder = std::path::absolute(folder.join("wall"))?;
         let result = match *self {
             Self::Threshold { level, fill, .. } => {
                 wall::threshold(&recipe, &folder, level, fill)?.display().to_string()
             }
-            Self::Relabel { steps, .. } => {
-                wall::relabel(&recipe, &folder, steps.get(), job.device())?.display().to_string()
-            }
+            Self::Relabel { steps, .. } => wall::relabel(&recipe, &folder, steps.get(), device)?.display().to_string(),
             Self::Score { .. } => serde_json::to_string_pretty(&wall::score(&recipe, &folder)?)?,
         };
         println!("{result}");

@@ -21,10 +21,10 @@ impl Progress {
         Self { bar, losses: (0.0, 0.0), logged: Instant::now() }
     }
 
-    pub fn step(&mut self, loss: f64) {
+    pub fn step(&mut self, done: usize, loss: f64) {
         self.losses = (self.losses.0 + loss, self.losses.1 + 1.0);
         self.bar.set_message(format!("loss {:.3}", self.losses.0 / self.losses.1));
-        self.bar.inc(1);
+        self.bar.set_position(done as u64);
         if self.bar.is_hidden() && self.logged.elapsed() > Duration::from_secs(60) {
             self.logged = Instant::now();
             let (done, total) = (self.bar.position(), self.bar.length().unwrap_or_default());

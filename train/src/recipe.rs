@@ -1,5 +1,6 @@
 //! The TOML file that drives training, export and evaluation. See `docs/training.md`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -25,6 +26,9 @@ pub struct Recipe {
     /// adds does not make an old run look like another.
     #[serde(skip)]
     pub training_text: String,
+    /// The keys under `card.thresholds`, which export leaves as they are.
+    #[serde(skip)]
+    pub set_thresholds: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -89,6 +93,26 @@ pub struct SetRecipe {
     pub manifest: PathBuf,
     /// Who made the set and on what terms; copied into the card.
     pub credit: String,
+    /// How often each training image is seen in an epoch, on average.
+    #[serde(default = "once")]
+    pub repeat: f64,
+    /// Whether validation is carved from this set too.
+    #[serde(default = "yes")]
+    pub validate: bool,
+    /// Whether training sees this set's masks and boxes. Evaluation always does.
+    #[serde(default = "yes")]
+    pub masks: bool,
+    /// A group of the same name in another set is another patient.
+    #[serde(default)]
+    pub own_groups: bool,
+}
+
+fn once() -> f64 {
+    1.0
+}
+
+fn yes() -> bool {
+    true
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -113,6 +137,10 @@ pub struct Augment {
     pub warp: f32,
     /// The chance each of uneven gain, of a blurred region and of added grain, as in ultrasound.
     pub uneven: f32,
+    /// The chance of interlacing or compression.
+    pub video: f32,
+    /// The chance that a normal image gets the lesion of another image in its batch.
+    pub paste: f32,
 }
 
 impl Default for Augment {
@@ -128,6 +156,8 @@ impl Default for Augment {
             colour: 1.0,
             warp: 0.0,
             uneven: 0.0,
+            video: 0.0,
+            paste: 0.0,
         }
     }
 }
@@ -147,6 +177,11 @@ pub struct Schedule {
     pub alternate: Option<Alternate>,
     /// The first epochs can run on smaller images, which is faster.
     pub early: Option<Early>,
+    /// How many of the ResNet's four stages stay as they start, along with the stem before them.
+    #[serde(default)]
+    pub frozen_stages: usize,
+    /// Export a running mean of the weights over about this many epochs.
+    pub average: Option<f64>,
     #[serde(default)]
     pub seed: u64,
 }
@@ -191,11 +226,24 @@ pub struct LossWeights {
     pub attention: f64,
     /// Kwon and Choi's `w`: how much more a lesion pixel counts in the attention loss.
     pub attention_lesion_weight: f64,
+    /// On the highest value of `lesion` in the lesion and away from it, which is what decides a mark on the cart.
+    pub peak: f64,
+    /// On the pixels near the lesion's edge.
+    pub edge: f64,
 }
 
 impl Default for LossWeights {
     fn default() -> Self {
-        Self { mask: 1.0, wall: 1.0, class: 0.3, lesion_class: 0.3, attention: 0.3, attention_lesion_weight: 5.0 }
+        Self {
+            mask: 1.0,
+            wall: 1.0,
+            class: 0.3,
+            lesion_class: 0.3,
+            attention: 0.3,
+            attention_lesion_weight: 5.0,
+            peak: 0.0,
+            edge: 0.0,
+        }
     }
 }
 
@@ -210,14 +258,55 @@ pub struct CardRecipe {
     pub simulated: bool,
     #[serde(default)]
     pub thresholds: Thresholds,
+    /// `peak` is fitted to keep this share of the validation lesions that the model finds at all.
+    #[serde(default = "sensitivity")]
+    pub sensitivity: f64,
+    /// Each class is shown from the confidence at which this share of such calls were right in validation.
+    #[serde(default = "class_precision")]
+    pub class_precision: f64,
+}
+
+fn sensitivity() -> f64 {
+    0.98
+}
+
+fn class_precision() -> f64 {
+    0.9
+}
+
+/// A recipe's tables, over those of the recipe that it `extends`.
+fn read_tables(path: &Path, depth: usize) -> anyhow::Result<toml::Table> {
+    let mut own: toml::Table = endocart::text::read_toml(path)?;
+    let Some(base) = own.remove("extends") else { return Ok(own) };
+    // In the same folder, the paths in both recipes mean the same.
+    let base = base.as_str().filter(|name| !name.contains('/') && depth < 8);
+    let base = base.with_context(|| {
+        format!("{}: `extends` must name a recipe in the same folder, and not lead back to this one", path.display())
+    })?;
+    let mut tables = read_tables(&path.with_file_name(base), depth + 1)?;
+    for (name, value) in own {
+        match (tables.get_mut(&name), value) {
+            (Some(toml::Value::Table(inherited)), toml::Value::Table(keys)) if name != "start" => {
+                inherited.extend(keys)
+            }
+            (_, value) => drop(tables.insert(name, value)),
+        }
+    }
+    Ok(tables)
 }
 
 impl Recipe {
     /// Manifests are relative to `data` if it is given; every other path is relative to the recipe.
     pub fn open(path: &Path, data: Option<&Path>) -> anyhow::Result<Self> {
-        let mut recipe: Self = endocart::text::read_toml(path)?;
+        let written = read_tables(path, 0)?;
+        // Read from its own text, a recipe's faults come with their lines.
+        let mut recipe: Self = match written == endocart::text::read_toml(path)? {
+            true => endocart::text::read_toml(path)?,
+            false => written.clone().try_into().with_context(|| path.display().to_string())?,
+        };
         recipe.check().with_context(|| path.display().to_string())?;
-        let written: toml::Table = endocart::text::read_toml(path)?;
+        let thresholds = written.get("card").and_then(|card| card.get("thresholds")?.as_table());
+        recipe.set_thresholds = thresholds.into_iter().flat_map(|table| table.keys().cloned()).collect();
         recipe.training_text =
             serde_json::to_string(&["network", "augment", "schedule", "loss"].map(|name| written.get(name)))?;
         let folder = path.parent().unwrap_or(Path::new(""));
@@ -263,7 +352,17 @@ impl Recipe {
             "epochs and rate must be above 0, and batch above 1"
         );
         ensure!(schedule.alternate.is_none_or(|alternate| alternate.class_steps > 0), "class_steps must be above 0");
+        ensure!(schedule.frozen_stages <= 4, "frozen_stages must be from 0 to 4");
+        ensure!(schedule.average.is_none_or(|epochs| epochs > 0.0), "average must be above 0");
+        ensure!(
+            self.data.sets.iter().all(|set| set.repeat > 0.0 && set.repeat <= 100.0),
+            "repeat must be above 0 and at most 100"
+        );
         ensure!((0.0..1.0).contains(&self.data.validation), "validation must be a share from 0 to below 1");
+        ensure!(
+            [self.card.sensitivity, self.card.class_precision].iter().all(|share| (0.0..=1.0).contains(share)),
+            "sensitivity and class_precision must be shares from 0 to 1"
+        );
         ensure!((0.1..=1.0).contains(&self.augment.min_crop), "min_crop must be from 0.1 to 1");
         Ok(())
     }

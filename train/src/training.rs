@@ -11,17 +11,16 @@ use tch::{Device, Tensor};
 
 use crate::checkpoint::{self, Checkpoint, RunIdentity};
 use crate::data::batch::{Batch, plan};
-use crate::data::example::Example;
 use crate::data::manifest::{Row, Split};
 use crate::data::{self, Set};
-use crate::network::Learner;
 use crate::network::losses::Terms;
 use crate::network::run::Pass;
 use crate::network::weights::Weights;
+use crate::network::{Learner, resnet};
 use crate::optimiser::Optimiser;
 use crate::progress::Progress;
 use crate::recipe::{Recipe, Start};
-use crate::start;
+use crate::{average, start};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(180);
 
@@ -33,7 +32,10 @@ pub struct Trainer<'a> {
     identity: RunIdentity,
     pub learner: Learner,
     pub weights: Weights,
+    average: Option<Weights>,
     optimiser: Optimiser,
+    /// Steps are left out, evenly, if that is what it takes to end within this time.
+    pub time_limit: Option<Duration>,
 }
 
 impl<'a> Trainer<'a> {
@@ -46,9 +48,7 @@ impl<'a> Trainer<'a> {
         device: Device,
     ) -> anyhow::Result<Self> {
         let (training, validation) = (data::rows(sets, Split::Train), data::rows(sets, Split::Validation));
-        let faults: Vec<_> =
-            training.iter().chain(&validation).filter_map(|row| Some(Example::open(row).err()?.to_string())).collect();
-        ensure!(faults.is_empty(), "{}", faults.join("\n"));
+        data::check_images(sets)?;
         let identity = RunIdentity::of(recipe, &training)?;
         ensure!(identity.total_steps > 0, "there are too few training images with the labels that the schedule needs");
         log::info!("{} training and {} validation images, on {device:?}", training.len(), validation.len());
@@ -56,10 +56,13 @@ impl<'a> Trainer<'a> {
         std::fs::create_dir_all(run).with_context(|| format!("cannot create {}", run.display()))?;
         tch::manual_seed(recipe.schedule.seed as i64);
         let weights = Weights::random(&learner.network, device);
+        weights.freeze(|name| resnet::in_first_stages(name, recipe.schedule.frozen_stages));
+        let average = recipe.schedule.average.map(|_| weights.copy());
         let mut optimiser = Optimiser::new(recipe.schedule.optimiser, &weights);
         if checkpoint::path(run).exists() {
             let checkpoint = Checkpoint::open_for(run, identity)?;
             checkpoint.restore_weights(&weights)?;
+            average.iter().try_for_each(|average| checkpoint.restore_result(average))?;
             checkpoint.restore_optimiser(&mut optimiser)?;
             log::info!("resuming at step {} of {}", optimiser.steps, identity.total_steps);
         } else {
@@ -72,8 +75,9 @@ impl<'a> Trainer<'a> {
                     start::from_model(&learner.network, &weights, card, &recipe.network.classes, &batches)?;
                 }
             }
+            average.iter().try_for_each(|average| average.fill(&weights.0, |_| true))?;
         }
-        Ok(Self { recipe, run, training, validation, identity, learner, weights, optimiser })
+        Ok(Self { recipe, run, training, validation, identity, learner, weights, average, optimiser, time_limit: None })
     }
 
     /// Trains to the end of the schedule, or until `last_step` steps are done. Says whether the run is complete.
@@ -82,7 +86,12 @@ impl<'a> Trainer<'a> {
         let (first, total) = (self.optimiser.steps, self.identity.total_steps);
         let last = last_step.map_or(total, |last| last.min(total));
         let mut progress = Progress::new(first, total);
-        let mut saved = Instant::now();
+        let (began, time_limit) = (Instant::now(), self.time_limit);
+        let is_late = move |step: usize| {
+            time_limit
+                .is_some_and(|limit| began.elapsed() > limit.mul_f64((step + 1 - first) as f64 / (last - first) as f64))
+        };
+        let (mut saved, mut waited, mut taken) = (began, Duration::ZERO, 0);
         std::thread::scope(|scope| {
             let (sender, batches) = sync_channel(2);
             scope.spawn(move || {
@@ -92,24 +101,44 @@ impl<'a> Trainer<'a> {
                     (1..).zip(steps).map(move |(number, step)| (step, epoch, number == count))
                 });
                 steps.enumerate().take(last).skip(first).try_for_each(|(step, ((task, rows), epoch, ends_epoch))| {
+                    if is_late(step) && step + 1 < last && !ends_epoch {
+                        return Some(());
+                    }
                     let rng = Rng::with_seed(recipe.schedule.seed.rotate_left(32) ^ step as u64);
                     let batch = Batch::load(recipe, &rows, recipe.input_at(epoch), Some(rng), device);
-                    sender.send((batch.map(|batch| Batch { task, ..batch }), ends_epoch.then_some(epoch + 1))).ok()
+                    sender
+                        .send((step, batch.map(|batch| Batch { task, ..batch }), ends_epoch.then_some(epoch + 1)))
+                        .ok()
                 })
             });
-            for (batch, ends_epoch) in batches {
-                progress.step(self.step(&batch?)?);
+            let receive = || {
+                let asked = Instant::now();
+                batches.recv().ok().inspect(|_| waited += asked.elapsed())
+            };
+            for (step, batch, ends_epoch) in std::iter::from_fn(receive) {
+                self.optimiser.steps = step;
+                progress.step(step + 1, self.step(&batch?)?);
+                taken += 1;
                 if let Some(epoch) = ends_epoch {
                     progress.end_epoch(epoch, &self.validate()?);
                 }
                 if saved.elapsed() > CHECKPOINT_INTERVAL {
-                    checkpoint::save(self.run, self.identity, &self.weights, &self.optimiser)?;
+                    self.save()?;
                     saved = Instant::now();
                 }
             }
-            checkpoint::save(self.run, self.identity, &self.weights, &self.optimiser)?;
+            self.save()?;
+            let share = 100.0 * waited.as_secs_f64() / began.elapsed().as_secs_f64();
+            log::info!(
+                "took {taken} of {} steps, and waited for data {share:.1}% of the time",
+                last.saturating_sub(first)
+            );
             Ok(self.optimiser.steps == total)
         })
+    }
+
+    fn save(&self) -> anyhow::Result<()> {
+        checkpoint::save(self.run, self.identity, &self.weights, self.average.as_ref(), &self.optimiser)
     }
 
     fn losses(&self, batch: &Batch, pass: Pass) -> Terms {
@@ -125,6 +154,10 @@ impl<'a> Trainer<'a> {
         let schedule = &self.recipe.schedule;
         let rate = schedule.rate_at(self.optimiser.steps as f64 / self.identity.total_steps as f64);
         self.optimiser.step(&self.weights, rate, schedule.weight_decay);
+        if let Some((average, epochs)) = self.average.as_ref().zip(schedule.average) {
+            let horizon = epochs * self.identity.total_steps as f64 / schedule.epochs as f64;
+            average::update(average, &self.weights, self.optimiser.steps, horizon);
+        }
         Ok(value)
     }
 

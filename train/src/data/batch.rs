@@ -7,9 +7,9 @@ use fastrand::Rng;
 use image::RgbImage;
 use tch::{Device, Kind, Tensor};
 
-use super::augment;
 use super::example::Example;
 use super::manifest::{Label, Lesion, Row};
+use super::{augment, paste, video};
 use crate::recipe::{NetworkRecipe, Recipe, Schedule};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +21,13 @@ pub enum Task {
 
 /// The steps of one epoch. They follow from the seed and the epoch alone, so a resumed run sees the same.
 pub fn plan<'a>(rows: &[&'a Row], schedule: &Schedule, epoch: usize) -> Vec<(Task, Vec<&'a Row>)> {
-    let mut rows = rows.to_vec();
+    // Each row's turns are spread evenly over the epochs, and the rows are out of step with each other.
+    let turns = |index: usize, row: &Row| {
+        let by = |epoch: usize| ((epoch + index) as f64 * row.repeat) as usize;
+        by(epoch + 1) - by(epoch)
+    };
+    let mut rows: Vec<&Row> =
+        rows.iter().enumerate().flat_map(|(index, &row)| std::iter::repeat_n(row, turns(index, row))).collect();
     Rng::with_seed(schedule.seed ^ (epoch as u64) << 32).shuffle(&mut rows);
     let batches = |wanted: fn(&Row) -> bool| -> Vec<Vec<&Row>> {
         let rows: Vec<&Row> = rows.iter().copied().filter(|row| wanted(row)).collect();
@@ -70,9 +76,15 @@ impl Batch {
         device: Device,
     ) -> anyhow::Result<Self> {
         let mut input = ModelInput::new(size.width, size.height);
-        let (mut stacks, mut known, mut classes) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut stacks, mut known, mut labels) = (Vec::new(), Vec::new(), Vec::new());
+        let happens = |chance: f32, rng: &mut Rng| chance > 0.0 && rng.f32() < chance;
         for row in rows {
-            let example = Example::open(row)?;
+            let mut example = Example::open(row)?;
+            if let Some(rng) = &mut rng
+                && happens(recipe.augment.video, rng)
+            {
+                video::degrade(&mut example.image, rng)?;
+            }
             let (rect, label) = match &mut rng {
                 Some(rng) => augment::crop(&example, &recipe.augment, rng),
                 None => (example.area, example.label),
@@ -94,8 +106,24 @@ impl Batch {
                 None => Tensor::cat(&[image, lesion, wall], 0),
             });
             known.extend([example.lesion.is_some(), example.wall.is_some()].map(f32::from));
-            classes.extend(possible_classes(label, &recipe.network));
+            labels.push(label);
         }
+        let mut donors: Vec<usize> = (0..rows.len()).filter(|&index| labels[index] != Label::Normal).collect();
+        for host in 0..rows.len() {
+            if let Some(rng) = &mut rng
+                && labels[host] == Label::Normal
+                && happens(recipe.augment.paste, rng)
+            {
+                rng.shuffle(&mut donors);
+                let pasted = donors
+                    .iter()
+                    .find_map(|&donor| Some((paste::lesion_into(&stacks[host], &stacks[donor])?, labels[donor])));
+                if let Some(pasted) = pasted {
+                    (stacks[host], labels[host]) = pasted;
+                }
+            }
+        }
+        let classes = labels.into_iter().flat_map(|label| possible_classes(label, &recipe.network)).collect();
         let stack = Tensor::stack(&stacks, 0).to(device);
         let [known, classes] =
             [known, classes].map(|values| Tensor::from_slice(&values).view([rows.len() as i64, -1]).to(device));

@@ -7,7 +7,8 @@ use endocart::picture::frame::Frame;
 use endocart::picture::geometry::{Point, Rect};
 use endocart::picture::thumbnail::Thumbnail;
 use endocart::picture::{area, still};
-use image::{Rgb, RgbImage};
+use image::imageops::{flip_horizontal_in_place, flip_vertical_in_place};
+use image::{Rgb, RgbImage, Rgba};
 
 use super::manifest::{Label, Lesion, Row};
 
@@ -50,6 +51,17 @@ impl Example {
         Ok(Self { image, area, lesion, wall, label })
     }
 
+    /// Swaps left and right, or else top and bottom.
+    pub fn mirror(&mut self, sideways: bool) {
+        if sideways {
+            self.area.origin.x = self.image.width() - self.area.max_x();
+        } else {
+            self.area.origin.y = self.image.height() - self.area.max_y();
+        }
+        let flip = if sideways { flip_horizontal_in_place } else { flip_vertical_in_place };
+        [&mut self.image].into_iter().chain(&mut self.lesion).chain(&mut self.wall).for_each(flip);
+    }
+
     /// The box round all lesion pixels.
     pub fn lesion_bounds(&self) -> Option<Rect> {
         let pixels = self.lesion.as_ref()?.enumerate_pixels().filter(|(_, _, pixel)| pixel[0] > 0);
@@ -58,13 +70,21 @@ impl Example {
 }
 
 /// Whatever is more than half as bright as the mask's brightest value, in any channel, is inside. That reads
-/// masks of 0 and 1, of 0 and 255, in colour, and with JPEG's ripples.
+/// masks of 0 and 255, in colour, and with JPEG's ripples. In a mask of small numbers, all but 0 is inside.
 fn open_mask(path: &Path, image: &RgbImage) -> anyhow::Result<RgbImage> {
-    let mask = still::open_as_stored(path)?.into_rgb16();
+    const LARGEST_NUMBER: u16 = 16 * 257;
+    let mask = still::open_as_stored(path)?.into_rgba16();
     let (found, expected) = (mask.dimensions(), image.dimensions());
     ensure!(found == expected, "{} measures {found:?}, but its image measures {expected:?}", path.display());
-    let half = mask.iter().max().map_or(0, |brightest| brightest / 2);
-    Ok(RgbImage::from_fn(found.0, found.1, |x, y| shade(mask.get_pixel(x, y).0.iter().any(|&value| value > half))))
+    let is_opaque = |pixel: &Rgba<u16>| pixel[3] > 0;
+    let mut levels: Vec<u16> =
+        mask.pixels().map(|pixel| if is_opaque(pixel) { pixel[0].max(pixel[1]).max(pixel[2]) } else { 0 }).collect();
+    // Drawn in black on a clear layer.
+    if levels.iter().all(|&level| level == 0) && !mask.pixels().all(is_opaque) {
+        levels = mask.pixels().map(|pixel| pixel[3]).collect();
+    }
+    let outside = levels.iter().max().filter(|&&brightest| brightest > LARGEST_NUMBER).map_or(0, |top| top / 2);
+    Ok(RgbImage::from_fn(found.0, found.1, |x, y| shade(levels[(y * found.0 + x) as usize] > outside)))
 }
 
 fn shade(inside: bool) -> Rgb<u8> {

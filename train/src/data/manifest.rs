@@ -47,16 +47,18 @@ pub struct Row {
     pub label: Label,
     pub group: String,
     pub split: Split,
+    /// How often an epoch shows it, on average.
+    pub repeat: f64,
 }
 
 impl Label {
     /// As a manifest spells it.
-    pub fn name(self, network: &NetworkRecipe) -> &str {
+    pub fn name(self, classes: &[String]) -> &str {
         match self {
             Self::Unknown => "",
             Self::Normal => NORMAL,
             Self::AnyLesion => ANY_LESION,
-            Self::Class(class) => &network.classes[class],
+            Self::Class(class) => &classes[class],
         }
     }
 }
@@ -101,7 +103,7 @@ pub fn read(path: &Path, network: &NetworkRecipe) -> anyhow::Result<Vec<Row>> {
 }
 
 /// Writes rows that [`read`] gives back. Paths within the manifest's folder are written relative to it.
-pub fn write(path: &Path, rows: &[Row], network: &NetworkRecipe) -> anyhow::Result<()> {
+pub fn write(path: &Path, rows: &[Row], classes: &[String]) -> anyhow::Result<()> {
     let folder = path.parent().unwrap_or(Path::new(""));
     let name = |file: &PathBuf| file.strip_prefix(folder).unwrap_or(file).display().to_string();
     let mut table = csv::Writer::from_path(path)?;
@@ -112,7 +114,7 @@ pub fn write(path: &Path, rows: &[Row], network: &NetworkRecipe) -> anyhow::Resu
             Lesion::Mask(mask) => (name(mask), Default::default()),
             Lesion::Box(b) => (String::new(), [b.min.x, b.min.y, b.width(), b.height()].map(|side| side.to_string())),
         };
-        let label = row.label.name(network);
+        let label = row.label.name(classes);
         let (image, wall) = (name(&row.image), row.wall.as_ref().map(name).unwrap_or_default());
         let split = format!("{:?}", row.split).to_lowercase();
         table.write_record([&image, &mask, label, &row.group, &split, &x, &y, &width, &height, &wall])?;
@@ -170,5 +172,5 @@ fn parse_row<'a>(cell: impl Fn(&str) -> &'a str, folder: &Path, network: &Networ
         },
     };
     let group = if cell("group").is_empty() { cell("image") } else { cell("group") }.to_lowercase();
-    Ok(Row { image, lesion, wall: file("wall")?, label, group, split })
+    Ok(Row { image, lesion, wall: file("wall")?, label, group, split, repeat: 1.0 })
 }

@@ -3,17 +3,23 @@
 pub mod augment;
 pub mod batch;
 pub mod example;
+pub mod folder;
 pub mod manifest;
+pub mod paste;
+pub mod video;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use anyhow::{Context, ensure};
 use endocart::inference::model::sha256;
-use manifest::{Row, Split};
+use example::Example;
+use manifest::{Lesion, Row, Split};
 
 use crate::recipe::Recipe;
 
 /// The rows of one manifest.
+#[derive(Clone)]
 pub struct Set {
     /// The manifest's folder, or its own name where that says more.
     pub name: String,
@@ -22,38 +28,78 @@ pub struct Set {
 
 /// Reads a recipe's manifests and carves validation from their training rows.
 pub fn open(recipe: &Recipe) -> anyhow::Result<Vec<Set>> {
-    let mut sets = Vec::new();
-    let mut held_out = BTreeSet::new();
+    Ok(prepare(recipe, read(recipe)?))
+}
+
+/// The recipe's sets as their manifests give them, or every fault in them.
+pub fn read(recipe: &Recipe) -> anyhow::Result<Vec<Set>> {
+    let (mut sets, mut faults) = (Vec::new(), Vec::new());
     for set in &recipe.data.sets {
-        let rows = manifest::read(&set.manifest, &recipe.network)?;
-        check_groups(&rows).with_context(|| set.manifest.display().to_string())?;
-        held_out.extend(validation_groups(&rows, recipe.data.validation));
+        let read = manifest::read(&set.manifest, &recipe.network).and_then(|rows| {
+            check_groups(&rows).with_context(|| set.manifest.display().to_string())?;
+            Ok(rows)
+        });
         let stem = set.manifest.file_stem().filter(|&stem| stem != "manifest");
         let name = stem.or_else(|| set.manifest.parent()?.file_name()).unwrap_or("data".as_ref());
         let mut name = name.to_string_lossy().into_owned();
         if sets.iter().any(|earlier: &Set| earlier.name == name) {
             name += &format!(" ({})", sets.len() + 1);
         }
-        sets.push(Set { name, rows });
-    }
-    // A patient who appears in two sets is held out of both.
-    for row in sets.iter_mut().flat_map(|set| &mut set.rows) {
-        if row.split == Split::Train && held_out.contains(&row.group) {
-            row.split = Split::Validation;
+        match read {
+            Ok(rows) => sets.push(Set { name, rows }),
+            Err(fault) => faults.push(format!("{fault:#}")),
         }
     }
+    ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(sets)
+}
+
+/// Carves validation from the training rows, and applies what the recipe says of each set.
+pub fn prepare(recipe: &Recipe, mut sets: Vec<Set>) -> Vec<Set> {
+    // A patient who appears in two sets is held out of both.
+    let carved = sets.iter().zip(&recipe.data.sets).filter(|(_, settings)| settings.validate);
+    let held_out: BTreeSet<_> =
+        carved.flat_map(|(set, _)| groups_for_share(&set.rows, recipe.data.validation)).collect();
+    for (set, settings) in sets.iter_mut().zip(&recipe.data.sets) {
+        for row in set.rows.iter_mut().filter(|row| row.split == Split::Train) {
+            row.repeat = settings.repeat;
+            if held_out.contains(&row.group) {
+                row.split = Split::Validation;
+            } else if !settings.masks {
+                row.lesion = Lesion::NotAnnotated;
+            }
+        }
+    }
+    sets
 }
 
 pub fn rows(sets: &[Set], split: Split) -> Vec<&Row> {
     sets.iter().flat_map(|set| &set.rows).filter(|row| row.split == split).collect()
 }
 
+/// Opens every image and mask, and names each that is at fault.
+pub fn check_images(sets: &[Set]) -> anyhow::Result<()> {
+    let rows = sets.iter().flat_map(|set| &set.rows);
+    let faults: Vec<_> = rows.filter_map(|row| Some(Example::open(row).err()?.to_string())).collect();
+    ensure!(faults.is_empty(), "{}", faults.join("\n"));
+    Ok(())
+}
+
+/// Refuses a patient who is in one split of one set and in another split of another.
+pub fn check_across_sets(recipe: &Recipe, sets: &[Set]) -> anyhow::Result<()> {
+    // A row with no group goes by its image's name, which says nothing outside its own set.
+    let names_patient =
+        |row: &&Row| !Path::new(&row.image.to_string_lossy().to_lowercase()).ends_with(row.group.replace('\\', "/"));
+    let shared = sets.iter().zip(&recipe.data.sets).filter(|(_, settings)| !settings.own_groups);
+    check_groups(shared.flat_map(|(set, _)| &set.rows).filter(names_patient))
+        .context("the sets share patients; if they only share names, give a set `own_groups = true`")
+}
+
 /// A patient on both sides of a split would flatter every figure.
-fn check_groups(rows: &[Row]) -> anyhow::Result<()> {
+fn check_groups<'a>(rows: impl IntoIterator<Item = &'a Row>) -> anyhow::Result<()> {
     let mut splits = BTreeMap::new();
     let divided: BTreeSet<_> = rows
-        .iter()
+        .into_iter()
         .filter(|row| *splits.entry(&row.group).or_insert(row.split) != row.split)
         .map(|row| &row.group)
         .collect();
@@ -63,17 +109,17 @@ fn check_groups(rows: &[Row]) -> anyhow::Result<()> {
 
 /// Whole groups that come nearest to `share` of the training rows, picked by a hash of their names so that
 /// the order of the rows does not matter.
-fn validation_groups(rows: &[Row], share: f64) -> Vec<String> {
+pub fn groups_for_share(rows: &[Row], share: f64) -> BTreeSet<String> {
     let mut sizes = BTreeMap::new();
     for row in rows.iter().filter(|row| row.split == Split::Train) {
         *sizes.entry((sha256(row.group.as_bytes()), &row.group)).or_insert(0.0) += 1.0;
     }
     let mut wanted = share * sizes.values().sum::<f64>();
-    let mut groups = Vec::new();
+    let mut groups = BTreeSet::new();
     for ((_, group), size) in sizes {
         if size < 2.0 * wanted {
             wanted -= size;
-            groups.push(group.clone());
+            groups.insert(group.clone());
         }
     }
     groups

@@ -52,17 +52,60 @@ impl Overlap {
     }
 }
 
+/// The ROC curve of scores, each with whether it belongs to a positive, as false and true positive rates. Empty
+/// unless both kinds occur.
+pub fn roc(mut cases: Vec<(f32, bool)>) -> Vec<(f64, f64)> {
+    let count = |cases: &[(f32, bool)], wanted: bool| cases.iter().filter(|case| case.1 == wanted).count() as f64;
+    let (negatives, positives) = (count(&cases, false), count(&cases, true));
+    if negatives == 0.0 || positives == 0.0 {
+        return Vec::new();
+    }
+    cases.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let passed = cases.chunk_by(|a, b| a.0 == b.0).scan((0.0, 0.0), |passed, tied| {
+        *passed = (passed.0 + count(tied, false), passed.1 + count(tied, true));
+        Some((passed.0 / negatives, passed.1 / positives))
+    });
+    std::iter::once((0.0, 0.0)).chain(passed).collect()
+}
+
 /// The area under the ROC curve of each class against the rest, averaged over the classes that occur. A case is
 /// its true class and a score for every class. `None` unless two classes occur.
-pub fn mean_auc(cases: &[(usize, Vec<f32>)]) -> Option<f64> {
+pub fn mean_auc(cases: &[(usize, impl AsRef<[f32]>)]) -> Option<f64> {
     let auc = |class: usize| {
-        let scores =
-            |wanted: bool| cases.iter().filter(move |case| (case.0 == class) == wanted).map(|case| case.1[class]);
-        let pairs = scores(true).flat_map(|member| scores(false).map(move |other| member.total_cmp(&other)));
-        // A tie counts half.
-        mean(pairs.map(|order| f64::from(order as i8 + 1) / 2.0))
+        let curve = roc(cases.iter().map(|(truth, scores)| (scores.as_ref()[class], *truth == class)).collect());
+        curve.windows(2).map(|ends| (ends[1].0 - ends[0].0) * ends[0].1.midpoint(ends[1].1)).reduce(|a, b| a + b)
     };
-    mean((0..cases.first()?.1.len()).filter_map(auc))
+    mean((0..cases.first()?.1.as_ref().len()).filter_map(auc))
+}
+
+/// The calls whose confidence lies in the same tenth.
+pub struct Bin {
+    pub confidence: f64,
+    pub right: f64,
+    pub count: usize,
+}
+
+/// A call is a confidence and whether it was right.
+pub fn reliability(calls: &[(f64, bool)]) -> Vec<Bin> {
+    let bin = |tenth: usize| {
+        let calls = calls.iter().filter(|call| ((call.0 * 10.0) as usize).min(9) == tenth);
+        let (confidence, right) =
+            (mean(calls.clone().map(|call| call.0))?, mean(calls.clone().map(|call| call.1.into()))?);
+        Some(Bin { confidence, right, count: calls.count() })
+    };
+    (0..10).filter_map(bin).collect()
+}
+
+/// The expected calibration error: how far confidence lies from the share that is right, on average.
+pub fn calibration_error(calls: &[(f64, bool)]) -> Option<f64> {
+    let gaps = reliability(calls).into_iter().map(|bin| (bin.confidence - bin.right).abs() * bin.count as f64);
+    Some(gaps.reduce(|a, b| a + b)? / calls.len() as f64)
+}
+
+/// The largest of `values` that has at most `share` of them below it.
+pub fn quantile(values: &mut [f64], share: f64) -> Option<f64> {
+    let place = ((values.len() as f64 * share) as usize).min(values.len().checked_sub(1)?);
+    Some(*values.select_nth_unstable_by(place, f64::total_cmp).1)
 }
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {

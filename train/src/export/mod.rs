@@ -3,6 +3,7 @@
 pub mod calibration;
 pub mod graph;
 mod reference;
+pub mod thresholds;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ use tch::Tensor;
 
 use crate::data::batch::sample_images;
 use crate::data::manifest::Row;
+use crate::evaluation;
 use crate::network::Network;
 use crate::network::run::Pass;
 use crate::network::weights::Weights;
@@ -32,6 +34,8 @@ pub struct Export<'a> {
     pub weights: &'a Weights,
     /// Training rows, to calibrate on.
     pub rows: &'a [&'a Row],
+    /// Rows to fit the thresholds to.
+    pub validation: &'a [&'a Row],
 }
 
 impl Export<'_> {
@@ -67,6 +71,10 @@ impl Export<'_> {
             card.files.insert(precision, ModelFile { path, sha256: sha256(&files[&precision]) });
         }
 
+        // Without the reference there is no self-test, which a barely trained model would fail.
+        let untested = Model::in_folder(Card { reference: None, ..card.clone() }, folder);
+        let coarsest = *precisions.iter().min().context("no precision was asked for")?;
+        card.thresholds = thresholds::fit(evaluation::load(&untested, coarsest)?, self.recipe, self.validation)?;
         std::fs::write(&path, toml::to_string_pretty(&card)?)?;
         let model = Model::open(&path)?;
         for &precision in precisions {

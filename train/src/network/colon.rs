@@ -3,7 +3,7 @@
 use tch::{Kind, Reduction, Tensor};
 
 use super::graph::{Network, Op};
-use super::losses::{Terms, class_loss, enlarge, mask_loss, mean_where, pool_over};
+use super::losses::{Terms, class_loss, enlarge, lesion_terms, mean_where, pool_over};
 use super::run::Activations;
 use super::{pyramid, resnet};
 use crate::data::batch::{Batch, Task};
@@ -40,8 +40,7 @@ pub fn loss(recipe: &Recipe, activations: &Activations, batch: &Batch) -> Terms 
         let loss = localisation_loss(&map, &batch.lesion, weights.attention_lesion_weight);
         terms.push(("attention", mean_where(&loss, &batch.lesion_known) * weights.attention));
         if recipe.network.decoder > 0 {
-            let loss = mask_loss(activations.logits("lesion"), &batch.lesion);
-            terms.push(("mask", mean_where(&loss, &batch.lesion_known) * weights.mask));
+            terms.extend(lesion_terms(activations.logits("lesion"), batch, weights));
         }
     }
     terms

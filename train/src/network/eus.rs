@@ -3,7 +3,7 @@
 use tch::{Kind, Tensor};
 
 use super::graph::{Conv, Network, Op, Value};
-use super::losses::{Terms, class_loss, cross_entropy, enlarge, mask_loss, mean_where, pool_over};
+use super::losses::{Terms, class_loss, cross_entropy, enlarge, lesion_terms, mask_loss, mean_where, pool_over};
 use super::run::Activations;
 use super::{pyramid, resnet};
 use crate::data::batch::Batch;
@@ -73,12 +73,11 @@ pub fn loss(recipe: &Recipe, activations: &Activations, batch: &Batch) -> Terms 
     let has_class = batch.classes.amin(1, false).eq(0.0).to_kind(Kind::Float);
     let class = class_loss(&activations.logits("classes").flatten(1, -1), &batch.classes);
     let pooled = class_loss(&pool_over(attention, &batch.lesion), &batch.classes);
-    let tumour = mask_loss(activations.logits("lesion"), &batch.lesion);
     let mut terms = vec![
         ("class", mean_where(&class, &has_class) * weights.class),
         ("lesion class", mean_where(&pooled, &(has_class * batch.has_lesion())) * weights.lesion_class),
-        ("mask", mean_where(&tumour, &batch.lesion_known) * weights.mask),
     ];
+    terms.extend(lesion_terms(activations.logits("lesion"), batch, weights));
     let mut maps = vec![activations.output("lesion")];
     if recipe.network.parts.wall {
         let wall = mask_loss(activations.logits("wall"), &batch.wall);

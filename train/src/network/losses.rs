@@ -2,6 +2,9 @@
 
 use tch::{Kind, Reduction, Tensor};
 
+use crate::data::batch::Batch;
+use crate::recipe::LossWeights;
+
 /// The weighted parts of a loss, by name.
 pub type Terms = Vec<(&'static str, Tensor)>;
 
@@ -15,6 +18,38 @@ pub fn class_loss(logits: &Tensor, possible: &Tensor) -> Tensor {
 pub fn mask_loss(logits: &Tensor, mask: &Tensor) -> Tensor {
     let logits = enlarge(logits, mask);
     cross_entropy(&logits, mask) + dice_loss(&logits.sigmoid(), mask)
+}
+
+/// Cross-entropy on the two values that decide a mark: the highest logit in the lesion, and the highest clear of
+/// it. A mean over pixels hardly notices a small false peak, and Dice has no slope on an empty mask.
+pub fn peak_loss(logits: &Tensor, mask: &Tensor) -> Tensor {
+    let cover = mask.adaptive_avg_pool2d(&logits.size()[2..]);
+    let near = cover.max_pool2d([9; 2], [1; 2], [4; 2], [1; 2], false).gt(0.0);
+    let highest_outside = |region: &Tensor| logits.masked_fill(region, -1e4).amax([1, 2, 3], false);
+    let outside = cover.lt(0.5);
+    let has_lesion = outside.logical_not().to_kind(Kind::Float).amax([1, 2, 3], false);
+    highest_outside(&near).softplus() + (-highest_outside(&outside)).softplus() * has_lesion
+}
+
+/// Cross-entropy within a band round the lesion's edge, which counts the same however small the lesion is.
+pub fn edge_loss(logits: &Tensor, mask: &Tensor) -> Tensor {
+    let cover = mask.adaptive_avg_pool2d(&logits.size()[2..]);
+    let around = cover.avg_pool2d([7; 2], [1; 2], [3; 2], false, false, None);
+    let band = &around * (1.0 - &around);
+    let loss = logits.binary_cross_entropy_with_logits::<Tensor>(&cover, None, None, Reduction::None);
+    let sum = |maps: &Tensor| maps.sum_dim_intlist([1, 2, 3].as_slice(), false, Kind::Float);
+    sum(&(loss * &band)) / (sum(&band) + 1.0)
+}
+
+/// The terms on the `lesion` map that the recipe asks for.
+pub fn lesion_terms(logits: &Tensor, batch: &Batch, weights: &LossWeights) -> Terms {
+    type Loss = fn(&Tensor, &Tensor) -> Tensor;
+    let all: [(_, Loss, _); 3] =
+        [("mask", mask_loss, weights.mask), ("peak", peak_loss, weights.peak), ("edge", edge_loss, weights.edge)];
+    let wanted = all.into_iter().filter(|&(_, _, weight)| weight != 0.0);
+    wanted
+        .map(|(name, loss, weight)| (name, mean_where(&loss(logits, &batch.lesion), &batch.lesion_known) * weight))
+        .collect()
 }
 
 /// Zhang et al., equation 7.

@@ -49,5 +49,11 @@ fn layer(name: &str, norm: &str, channels: i64, kernel: i64, stride: i64) -> Con
 
 /// Whether a weight's name is one of the backbone's.
 pub fn owns(name: &str) -> bool {
-    ["conv1.", "bn1.", "layer"].iter().any(|prefix| name.starts_with(prefix))
+    in_first_stages(name, 4)
+}
+
+/// Whether a weight belongs to one of the first `count` stages. The stem goes with the first.
+pub fn in_first_stages(name: &str, count: usize) -> bool {
+    let stages: [&[&str]; 4] = [&["conv1.", "bn1.", "layer1."], &["layer2."], &["layer3."], &["layer4."]];
+    stages.into_iter().take(count).flatten().any(|prefix| name.starts_with(prefix))
 }

@@ -97,7 +97,8 @@ fn convolve(conv: &Conv, x: &Tensor, weights: &Weights, pass: Pass) -> Tensor {
     let bias = conv.norm.is_none().then(|| weights.get(&conv.name, "bias").to_kind(kind));
     let y = x.to_kind(kind).conv2d(&weight, bias, [conv.stride; 2], [conv.kernel / 2; 2], [1; 2], 1);
     let Some(norm) = conv.norm.as_ref().map(|name| weights.norm(name)) else { return y };
-    let (training, momentum) = (pass.norm_momentum.is_some(), pass.norm_momentum.unwrap_or(0.0));
+    let (training, momentum) =
+        (pass.norm_momentum.is_some() && norm.scale.requires_grad(), pass.norm_momentum.unwrap_or(0.0));
     y.batch_norm(
         Some(norm.scale),
         Some(norm.shift),

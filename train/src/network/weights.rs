@@ -41,6 +41,15 @@ impl Weights {
         Self(tensors)
     }
 
+    pub fn copy(&self) -> Self {
+        Self(self.0.iter().map(|(name, tensor)| (name.clone(), tensor.detach().copy())).collect())
+    }
+
+    /// Stops the tensors that are `frozen` from learning, and their batch norms from following the batches.
+    pub fn freeze(&self, frozen: impl Fn(&str) -> bool) {
+        self.0.iter().filter(|(name, _)| frozen(name)).for_each(|(_, tensor)| drop(tensor.set_requires_grad(false)));
+    }
+
     pub fn get(&self, owner: &str, name: &str) -> &Tensor {
         &self.0[&format!("{owner}.{name}")]
     }

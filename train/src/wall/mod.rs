@@ -108,6 +108,7 @@ fn save(mask: &GrayImage, folder: &Path, number: usize) -> anyhow::Result<PathBu
 }
 
 fn write(rows: &[Row], recipe: &Recipe, path: PathBuf) -> anyhow::Result<PathBuf> {
-    manifest::write(&path, rows, &recipe.network).with_context(|| format!("cannot write {}", path.display()))?;
+    manifest::write(&path, rows, &recipe.network.classes)
+        .with_context(|| format!("cannot write {}", path.display()))?;
     Ok(path)
 }

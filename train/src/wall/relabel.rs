@@ -11,10 +11,10 @@ use image::{GrayImage, Luma, buffer::ConvertBuffer};
 use tch::{Device, Tensor};
 
 use super::{RELABELLED, RESULT, THRESHOLDED, masks, read_accepted, recipe_rows, save, write};
-use crate::data::Set;
 use crate::data::batch::Batch;
 use crate::data::example::Example;
 use crate::data::manifest::{self, Split};
+use crate::data::{self, Set};
 use crate::export::graph::values;
 use crate::network::run::Pass;
 use crate::network::unet;
@@ -30,14 +30,17 @@ const MAX_SIDE: u32 = 192;
 pub fn relabel(recipe: &Recipe, folder: &Path, steps: usize, device: Device) -> anyhow::Result<PathBuf> {
     let mut rows = manifest::read(&folder.join(THRESHOLDED), &recipe.network)?;
     let accepted = read_accepted(folder, rows.len())?;
-    // Test images must not shape the labels that a model then learns from.
-    let teachers = accepted.iter().map(|number| rows[number - 1].clone()).filter(|row| row.split == Split::Train);
+    // Test images must not shape the labels that a model then learns from, nor those that will be carved from the
+    // new manifest for validation.
+    let held_out = data::groups_for_share(&rows, recipe.data.validation);
+    let teachers = accepted.iter().map(|number| rows[number - 1].clone());
+    let teachers = teachers.filter(|row| row.split == Split::Train && !held_out.contains(&row.group));
     let teachers = [Set { name: "accepted".into(), rows: teachers.collect() }];
     ensure!(teachers[0].rows.len() >= 2, "at least two training images must be accepted");
 
     let unet_recipe = unet_recipe(recipe, steps.div_ceil((teachers[0].rows.len() / BATCH).max(1)));
     // A run of its own for each choice, so that a changed list is learned afresh and an unchanged one resumes.
-    let run = folder.join(format!("unet-{}", &sha256(format!("{accepted:?} {steps}").as_bytes())[..8]));
+    let run = folder.join(format!("unet-{}", &sha256(format!("{accepted:?} {held_out:?} {steps}").as_bytes())[..8]));
     let mut trainer = Trainer::new(&unet_recipe, unet::build(unet_recipe.network.input), &teachers, &run, device)?;
     trainer.train(None)?;
 
@@ -75,6 +78,8 @@ fn unet_recipe(recipe: &Recipe, epochs: usize) -> Recipe {
         weight_decay: 0.05,
         alternate: None,
         early: None,
+        frozen_stages: 0,
+        average: None,
         seed: recipe.schedule.seed,
     };
     recipe

@@ -6,6 +6,7 @@ use std::process::Command;
 use endocart::inference::card::{InputSize, Mode};
 use endocart::phantom;
 use endocart_train::data::batch::{Batch, Task};
+use endocart_train::data::manifest::{Label, Lesion, Row, Split};
 use endocart_train::export::graph::values;
 use endocart_train::network::graph::{Network, Shape, Value};
 use endocart_train::network::weights::{Weights, assign};
@@ -67,6 +68,12 @@ pub fn batch(classes: Tensor) -> Batch {
     }
 }
 
+/// A row whose image is never opened.
+pub fn row(group: usize, split: Split) -> Row {
+    let (lesion, label) = (Lesion::NotAnnotated, Label::Normal);
+    Row { image: PathBuf::new(), lesion, wall: None, label, group: group.to_string(), split, repeat: 1.0 }
+}
+
 /// The smallest recipe that still has every part. Each of `changes` replaces a piece of its text.
 pub fn recipe_text(mode: Mode, changes: &[(&str, &str)]) -> String {
     let classes = match mode {
@@ -116,7 +123,8 @@ impl Project {
 
     fn output(&self, arguments: &str, succeeds: bool) -> [String; 2] {
         let mut command = Command::new(env!("CARGO_BIN_EXE_endocart-train"));
-        command.args(arguments.split(' ')).arg("--cpu").env("OMP_NUM_THREADS", "1").current_dir(self.folder.path());
+        let on_cpu = (!arguments.starts_with("manifest")).then_some("--cpu");
+        command.args(arguments.split(' ')).args(on_cpu).env("OMP_NUM_THREADS", "1").current_dir(self.folder.path());
         let output = command.output().unwrap();
         let [printed, logged] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert_eq!(output.status.code(), Some(i32::from(!succeeds)), "`{arguments}` logged: {logged}");

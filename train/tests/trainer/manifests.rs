@@ -5,7 +5,7 @@ use endocart::picture::geometry::Bounds;
 use endocart_train::data;
 use endocart_train::data::example::Example;
 use endocart_train::data::manifest::{self, Label, Lesion, Row, Split};
-use image::{GrayImage, Luma, RgbImage};
+use image::{GrayImage, Luma, RgbImage, RgbaImage};
 use tempfile::TempDir;
 
 use crate::fixture::recipe;
@@ -42,7 +42,7 @@ fn a_plain_manifest_is_read_and_written_again() {
     ];
     assert_eq!(found, expected);
     let copy = folder.path().join("copy.csv");
-    manifest::write(&copy, &rows, &recipe(Mode::Eus, &[]).network).unwrap();
+    manifest::write(&copy, &rows, &recipe(Mode::Eus, &[]).network.classes).unwrap();
     assert_eq!(read(&folder, std::fs::read(copy).unwrap()).unwrap(), rows);
 }
 
@@ -109,4 +109,21 @@ fn validation_takes_whole_groups_and_no_test_row() {
         [Split::Train, Split::Validation, Split::Test].map(|split| data::rows(&sets, split));
     assert_eq!([train.len(), validation.len(), test.len()], [36, 12, 12]);
     assert!(validation.iter().all(|held| train.iter().all(|row| row.group != held.group)));
+}
+
+#[test]
+fn masks_in_colour_in_class_numbers_and_on_a_clear_layer_are_read_alike() {
+    let folder = folder();
+    let row = &read(&folder, PLAIN).unwrap()[0];
+    let expected = Example::open(row).unwrap().lesion;
+    for (outside, inside) in [
+        ([0, 0, 0, 255], [[255, 0, 0, 255], [0, 255, 0, 255]]),
+        ([0, 0, 0, 255], [[1, 1, 1, 255], [3, 3, 3, 255]]),
+        ([255, 255, 255, 0], [[0, 0, 200, 128]; 2]),
+        ([0, 0, 0, 0], [[0, 0, 0, 255]; 2]),
+    ] {
+        let mask = RgbaImage::from_fn(16, 12, |x, y| if x > 9 && y < 2 { inside[y as usize] } else { outside }.into());
+        mask.save(folder.path().join("in/mask.png")).unwrap();
+        assert!(Example::open(row).unwrap().lesion == expected, "{inside:?} on {outside:?}");
+    }
 }

@@ -1,5 +1,6 @@
 //! The recipes that ship, and faulty ones.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use endocart::inference::card::Mode;
@@ -16,7 +17,8 @@ fn shipped(name: &str) -> Recipe {
 
 #[test]
 fn each_recipe_builds_a_network_with_the_outputs_of_its_mode() {
-    for name in ["colon.toml", "colon-paper.toml", "eus.toml", "eus-paper.toml", "eus-breast.toml"] {
+    for name in ["colon.toml", "colon-tuned.toml", "colon-paper.toml", "eus.toml", "eus-paper.toml", "eus-breast.toml"]
+    {
         let outputs: Vec<_> = network::build(&shipped(name).network).network.outputs.into_keys().collect();
         assert_eq!(outputs, ["attention", "classes", "lesion", "wall"][..if name.starts_with("eus") { 4 } else { 3 }]);
     }
@@ -49,6 +51,7 @@ fn a_faulty_recipe_is_refused_with_the_reason() {
         (Mode::Colon, ("\"normal\", ", ""), "needs the class `normal`"),
         (Mode::Colon, ("decoder = 8", "decoder = 8, parts.gfp = false"), "only the EUS network"),
         (Mode::Colon, ("epochs", "epoch"), "unknown field `epoch`"),
+        (Mode::Colon, ("start", "extends = \"../other.toml\"\nstart"), "in the same folder"),
         (Mode::Eus, ("decoder = 8", "decoder = 0"), "needs a decoder"),
         (Mode::Eus, ("\"SM\"", "\"mm\""), "a name of its own"),
     ] {
@@ -56,4 +59,15 @@ fn a_faulty_recipe_is_refused_with_the_reason() {
         let error = format!("{:#}", Recipe::open(file.path(), None).unwrap_err());
         assert!(error.contains(reason), "{error}");
     }
+}
+
+#[test]
+fn an_experiment_changes_only_what_it_names() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("recipes/experiments");
+    let names = std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+    let runs: BTreeSet<_> = names.map(|name| shipped(&format!("experiments/{name}")).training_text).collect();
+    assert_eq!(runs.len(), 9);
+    let [full, gfp] = ["experiments/eus-full.toml", "experiments/eus-gfp.toml"].map(shipped);
+    assert!(gfp.network.parts.gfp && !gfp.network.parts.lfe_str_wall && gfp.set_thresholds.contains("peak"));
+    assert_eq!([gfp.loss.attention, gfp.loss.class], [0.0, full.loss.class]);
 }

@@ -4,6 +4,7 @@ use endocart::inference::card::Mode;
 use endocart::picture::regions::regions;
 use endocart_train::data::manifest::{self, Row};
 use endocart_train::evaluation::Figures;
+use endocart_train::recipe::Recipe;
 use endocart_train::wall::masks::{fill, largest_component, threshold};
 use image::{GrayImage, Luma, Rgb, RgbImage};
 
@@ -43,7 +44,11 @@ fn the_commands_lead_from_images_to_a_manifest_with_walls() {
     );
 
     project.assert_refused("wall relabel tiny.toml", "must be listed first");
-    for (list, reason) in [("1 17", "`17` is not an image's number"), ("3", "at least two")] {
+    // Validation images teach nothing.
+    let sets = endocart_train::data::open(&Recipe::open(&project.path("tiny.toml"), None).unwrap()).unwrap();
+    let held_out = (1..).zip(&sets[0].rows).filter(|(_, row)| row.split == manifest::Split::Validation);
+    let held_out: String = held_out.map(|(number, _)| format!("{number} ")).collect();
+    for (list, reason) in [("1 17", "`17` is not an image's number"), (&held_out, "at least two")] {
         std::fs::write(folder.join("accepted.txt"), list).unwrap();
         project.assert_refused("wall relabel tiny.toml", reason);
     }

@@ -1,0 +1,99 @@
+//! What a model made of one image, set against the truth.
+
+use endocart::analyser::Analyser;
+use endocart::findings::{Finding, Reading, read};
+use endocart::inference::card::{Card, MarkerShape};
+use endocart::picture::frame::Frame;
+use endocart::picture::geometry::{Bounds, Point, iou};
+use endocart::picture::regions::regions;
+use image::RgbImage;
+
+use super::measures::Overlap;
+use crate::data::example::Example;
+use crate::data::manifest::{Label, Row};
+
+/// It keeps no pixels, so that a large set fits in memory.
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub set: String,
+    pub row: Row,
+    pub label: Label,
+    pub findings: Vec<Finding>,
+    /// The highest value of the `lesion` map, marked or not.
+    pub peak: f32,
+    /// For an outlining model, where the lesion's place is known.
+    pub dice: Option<f64>,
+    /// The best overlap of a finding's box with the box round the largest true lesion.
+    pub iou: Option<f32>,
+    /// The class shown on the largest finding.
+    pub shown: Option<usize>,
+    /// The classifier's answer for the whole picture, before any threshold.
+    pub picture_classes: Vec<f32>,
+    pub wall: Option<Overlap>,
+}
+
+impl Case {
+    pub fn examine(analyser: &mut Analyser, set: &str, row: &Row) -> anyhow::Result<Self> {
+        let example = Example::open(row)?;
+        let (card, outputs) = analyser.answer(&Frame::from(&example.image).crop(example.area))?;
+        let Reading { findings, wall, .. } = read::reading(card, outputs, example.area);
+        let truth = example.lesion.as_ref().and_then(largest_lesion);
+        let outlined = example.lesion.as_ref().filter(|_| truth.is_some() && card.marker == MarkerShape::Outline);
+        let shown = findings.first().and_then(|largest| largest.label(card));
+        Ok(Self {
+            set: set.into(),
+            row: row.clone(),
+            label: example.label,
+            peak: outputs.lesion.values.iter().copied().fold(0.0, f32::max),
+            dice: outlined.map(|mask| Overlap::of_outlines(findings.iter().map(|found| &found.outline), mask).dice()),
+            iou: truth.map(|truth| findings.iter().map(|found| iou(&found.bounds(), &truth)).fold(0.0, f32::max)),
+            shown: shown.and_then(|(name, _)| card.classes.iter().position(|class| class == name)),
+            picture_classes: outputs.classes.as_ref().map(|classes| classes.values.clone()).unwrap_or_default(),
+            wall: example
+                .wall
+                .as_ref()
+                .filter(|truth| truth.contains(&255))
+                .map(|truth| Overlap::of_outlines(&wall, truth)),
+            findings: findings.to_vec(),
+        })
+    }
+
+    /// `None` if nobody has said.
+    pub fn has_lesion(&self) -> Option<bool> {
+        (self.label != Label::Unknown).then_some(self.label != Label::Normal)
+    }
+
+    pub fn is_marked(&self) -> bool {
+        !self.findings.is_empty()
+    }
+
+    pub fn lesion_class(&self) -> Option<usize> {
+        if let Label::Class(class) = self.label { Some(class) } else { None }
+    }
+
+    /// As `lesion_class`, but a model with the class `normal` is judged on that too.
+    pub fn picture_class(&self, card: &Card) -> Option<usize> {
+        if self.label == Label::Normal { card.normal_class() } else { self.lesion_class() }
+    }
+
+    /// The largest finding's class probabilities, if it has any.
+    pub fn probabilities(&self) -> Option<&[f32]> {
+        self.findings.first().map(|largest| &largest.probabilities[..]).filter(|given| !given.is_empty())
+    }
+}
+
+fn largest_lesion(mask: &RgbImage) -> Option<Bounds> {
+    let width = mask.width() as usize;
+    let lesions = regions(width, mask.height() as usize, |cell| mask.as_raw()[3 * cell] > 0);
+    let corners = lesions.first()?.cells.iter().map(|cell| Point::new((cell % width) as f32, (cell / width) as f32));
+    Some(Bounds::from_points(corners.flat_map(|corner| [corner, Point::new(corner.x + 1.0, corner.y + 1.0)])))
+}
+
+/// The corners of what the cart draws for a finding.
+pub fn drawn(finding: &Finding, shape: MarkerShape) -> Vec<Point> {
+    let (min, max) = (finding.bounds().min, finding.bounds().max);
+    match shape {
+        MarkerShape::Outline => finding.outline.to_vec(),
+        MarkerShape::Box => vec![min, Point::new(max.x, min.y), max, Point::new(min.x, max.y)],
+    }
+}

@@ -1,0 +1,109 @@
+//! The figures of a set of cases, with intervals.
+
+use std::collections::BTreeMap;
+
+use endocart::findings::likeliest;
+use endocart::inference::card::Card;
+use fastrand::Rng;
+
+use super::case::Case;
+use super::measures::{calibration_error, mean, mean_auc, quantile};
+
+const RESAMPLES: usize = 1000;
+/// The chance left out on each side of a 95% interval.
+const TAIL: f64 = 0.025;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+/// Each figure that the labels allow, with a 95% interval from resampling whole groups: the images of one patient
+/// are alike, and resampling them singly would promise too much.
+pub fn estimates(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, Estimate> {
+    let groups = by_group(cases);
+    let mut rng = Rng::with_seed(0);
+    let mut resampled: BTreeMap<_, Vec<f64>> = BTreeMap::new();
+    for _ in 0..RESAMPLES {
+        let drawn: Vec<&Case> = groups.iter().flat_map(|_| &groups[rng.usize(..groups.len())]).copied().collect();
+        measure(card, &drawn).into_iter().for_each(|(name, value)| resampled.entry(name).or_default().push(value));
+    }
+    let alone: Vec<_> = groups.iter().map(|group| measure(card, group)).collect();
+    let estimate = |(name, value): (&'static str, f64)| {
+        let mut values = resampled.remove(name).unwrap_or_default();
+        let [mut low, mut high] = [TAIL, 1.0 - TAIL].map(|share| quantile(&mut values, share).unwrap_or(value));
+        let witnesses = match name {
+            "auc" | "picture auc" => groups.len(),
+            _ => alone.iter().filter(|figures| figures.contains_key(name)).count(),
+        };
+        // Resampling cannot produce what never happened, so "none" and "all" get the exact binomial bound.
+        let bound = TAIL.powf(1.0 / witnesses as f64);
+        if witnesses < 2 {
+            (low, high) = (0.0, 1.0);
+        } else if value == 0.0 {
+            high = 1.0 - bound;
+        } else if value == 1.0 {
+            low = bound;
+        }
+        (name, Estimate { value, low, high })
+    };
+    measure(card, cases).into_iter().map(estimate).collect()
+}
+
+pub fn by_group<'a>(cases: &[&'a Case]) -> Vec<Vec<&'a Case>> {
+    let mut groups: BTreeMap<&str, Vec<&Case>> = BTreeMap::new();
+    cases.iter().for_each(|case| groups.entry(&case.row.group).or_default().push(case));
+    groups.into_values().collect()
+}
+
+fn measure(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, f64> {
+    let average = |of: &dyn Fn(&Case) -> Option<f64>| mean(cases.iter().filter_map(|case| of(case)));
+    let share = |of: &dyn Fn(&Case) -> Option<bool>| average(&|case| of(case).map(f64::from));
+    let marked = |lesion: bool| share(&|case| (case.has_lesion()? == lesion).then(|| case.is_marked()));
+    let found_at = |level: f32| share(&|case| Some(case.iou? >= level));
+    let even = even_odds(card);
+    let pictures: Vec<(usize, &[f32])> = cases
+        .iter()
+        .filter(|case| !case.picture_classes.is_empty())
+        .filter_map(|case| Some((case.picture_class(card)?, &case.picture_classes[..])))
+        .collect();
+    let figures = [
+        ("lesion marked", marked(true)),
+        ("normal marked", marked(false)),
+        ("dice", average(&|case| case.dice)),
+        ("found at iou 0.3", found_at(0.3)),
+        ("found at iou 0.5", found_at(0.5)),
+        ("found at iou 0.7", found_at(0.7)),
+        ("class given", share(&|case| case.lesion_class().map(|_| case.shown.is_some()))),
+        ("class right", share(&|case| Some(Some(case.lesion_class()?) == case.shown))),
+        ("class right when given", share(&|case| Some(case.lesion_class()? == case.shown?))),
+        ("auc", mean_auc(&lesion_scores(cases, &even))),
+        ("calibration error", calibration_error(&confidences(cases))),
+        ("picture accuracy", mean(pictures.iter().map(|(class, given)| f64::from(likeliest(given) == Some(*class))))),
+        ("picture auc", mean_auc(&pictures)),
+        ("wall precision", average(&|case| Some(case.wall?.precision()))),
+        ("wall recall", average(&|case| Some(case.wall?.recall()))),
+    ];
+    figures.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+pub fn even_odds(card: &Card) -> Vec<f32> {
+    vec![1.0 / card.classes.len() as f32; card.classes.len()]
+}
+
+/// Each lesion's true class and probabilities. One that was missed still counts, with `even` odds.
+pub fn lesion_scores<'a>(cases: &[&'a Case], even: &'a [f32]) -> Vec<(usize, &'a [f32])> {
+    cases.iter().filter_map(|case| Some((case.lesion_class()?, case.probabilities().unwrap_or(even)))).collect()
+}
+
+/// For each lesion that was found and has a true class: the probability of the likeliest, and whether it is right.
+pub fn confidences(cases: &[&Case]) -> Vec<(f64, bool)> {
+    let call = |case: &&Case| {
+        let (truth, given) = (case.lesion_class()?, case.probabilities()?);
+        let class = likeliest(given)?;
+        Some((f64::from(given[class]), class == truth))
+    };
+    cases.iter().filter_map(call).collect()
+}

@@ -1,0 +1,75 @@
+//! A hospital's way through the real binary: from a folder to a manifest, a report and cross-validation.
+
+use endocart::inference::card::Mode;
+use endocart_train::checkpoint::Checkpoint;
+use endocart_train::evaluation::Figures;
+
+use crate::fixture::Project;
+
+#[test]
+fn a_folder_of_images_leads_to_a_cross_validated_report() {
+    let project = Project::new(Mode::Colon);
+    for number in 0..16 {
+        let format = ["png", "JPG", "tiff", "bmp"][number % 4];
+        for (kind, format) in [("images", format), ("masks", "png")] {
+            let to = project.path(format!("own/{kind}/=patient {}/<b>{number}.{format}", number / 2));
+            std::fs::create_dir_all(to.parent().unwrap()).unwrap();
+            // A still without a polyp has no mask, and gets an empty one.
+            let size = image::image_dimensions(project.path(format!("set/images/{number:06}.png"))).unwrap();
+            let picture = image::open(project.path(format!("set/{kind}/{number:06}.png")));
+            picture.unwrap_or(image::DynamicImage::new_luma8(size.0, size.1)).save(to).unwrap();
+        }
+    }
+    project.run("manifest own --test 0.25");
+    project.assert_refused("manifest own", "exists");
+    let manifest = std::fs::read_to_string(project.path("own/manifest.csv")).unwrap();
+    assert!(!manifest.contains(",=") && manifest.matches(",test,").count() == 4, "{manifest}");
+
+    project.write_recipe("own.toml", &[("set/", "own/"), ("epochs = 2", "epochs = 1"), ("0.25", "0.0")]);
+    assert!(project.run("check own.toml")[0].contains("own, train: 12 unlabelled with a mask or box"));
+    let [printed, _] = project.run("cross-validate own.toml --folds 2 --precision fp32");
+    let figures: Figures = serde_json::from_str(&printed).unwrap();
+    assert!(figures["own/dice low"] <= figures["own/dice"] && figures["own/dice"] <= figures["own/dice high"]);
+    let report = std::fs::read_to_string(project.path("runs/own/report-2-of-2-folds-fp32.html")).unwrap();
+    for part in ["images 12, groups 6", "Confusion matrix", "<polyline", "data:image/jpeg", "&lt;b&gt;"] {
+        assert!(report.contains(part), "the report lacks `{part}`");
+    }
+
+    project.write_recipe("warm.toml", &[("start = \"random\"", "start.model = \"runs/own/fold-1/colon.toml\"")]);
+    project.assert_refused("cross-validate warm.toml", "no fold would be unseen");
+}
+
+#[test]
+fn a_patient_on_both_sides_of_two_manifests_is_refused_and_so_is_a_broken_test_image() {
+    let project = Project::new(Mode::Eus);
+    std::fs::write(project.path("set/later.csv"), "image,group,split\nimages/000001.png,1,test\n").unwrap();
+    let second = |more: &str| format!(r#"phantom" }}, {{ manifest = "set/later.csv", credit = ""{more} }}"#);
+    project.write_recipe("tiny.toml", &[(r#"phantom" }"#, &second(""))]);
+    for command in ["eval", "cross-validate", "check"] {
+        project.assert_refused(&format!("{command} tiny.toml"), r#"more than one split: {"1"}"#);
+    }
+    project.write_recipe("tiny.toml", &[(r#"phantom" }"#, &second(", own_groups = true"))]);
+    project.run("check tiny.toml");
+    std::fs::write(project.path("set/later.csv"), "image,split\nlater.csv,test\n").unwrap();
+    project.assert_refused("train tiny.toml", "cannot read the image");
+}
+
+#[test]
+fn a_run_with_frozen_stages_and_an_average_resumes_exactly_and_ends_on_time() {
+    let project = Project::new(Mode::Colon);
+    let schedule = ("epochs = 2", "epochs = 4, frozen_stages = 1, average = 1.0");
+    project.write_recipe("tiny.toml", &[schedule, ("uneven = 0.5", "video = 0.5, paste = 1.0")]);
+    let tensors = |run: &str, until: usize| -> std::collections::BTreeMap<_, _> {
+        project.run(&format!("train tiny.toml --run {run} --until-step {until}"));
+        tch::Tensor::read_safetensors(project.path(run).join("checkpoint.safetensors")).unwrap().into_iter().collect()
+    };
+    let (whole, first, _, resumed) = (tensors("a", 9), tensors("b", 0), tensors("b", 5), tensors("b", 9));
+    assert!(whole == resumed);
+    let moved = |name: &str| whole[name] != first[name];
+    assert!(!moved("layer1.1.conv2.weight") && !moved("bn1.running_mean") && moved("layer2.0.conv1.weight"));
+    assert!(moved("average/classifier.weight") && whole["average/classifier.weight"] != whole["classifier.weight"]);
+
+    // With no time at all, only the step that ends each epoch is taken.
+    assert!(project.run("train tiny.toml --run c --until-step 9 --minutes 0")[1].contains("took 3 of 9 steps"));
+    assert_eq!(Checkpoint::open(&project.path("c")).unwrap().steps, 9);
+}
