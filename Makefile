@@ -36,6 +36,14 @@ test-tensorrt: dependencies
 test-arm64: dependencies
 	scripts/test-arm64.sh
 
+# With the wiring and the variables of docs/latency.md.
+.PHONY: calibrate-hil test-hil
+calibrate-hil: dependencies
+	cargo test $(FLAGS) --test hil -- --ignored --nocapture hardware::a_plain_cable
+
+test-hil: dependencies
+	cargo test $(FLAGS) --test hil -- --ignored --nocapture --test-threads 1 hardware::the_cart
+
 dependencies:
 	scripts/install-dependencies.sh
 

@@ -9,6 +9,8 @@ pub mod config;
 pub mod daemon;
 pub mod findings;
 pub mod inference;
+#[cfg(feature = "cart")]
+pub mod latency;
 pub mod logging;
 #[cfg(feature = "cart")]
 pub mod overlay;

@@ -4,6 +4,7 @@ mod analyze;
 mod check;
 mod demo;
 mod engine;
+mod latency;
 mod run;
 mod simulate;
 mod status;
@@ -28,6 +29,8 @@ pub enum Command {
     Engine(engine::Args),
     /// Run the daemon on a built-in phantom or a recording, and print its delays
     Demo(demo::Args),
+    /// Measure the delays of any video box from the pixels that go in and come out
+    Latency(Box<latency::Args>),
     /// Write phantom stills with their masks and a manifest
     Simulate(simulate::Args),
     #[command(hide = true)]
@@ -56,6 +59,7 @@ impl Command {
             Self::Check(args) => args.run(),
             Self::Engine(args) => args.run(),
             Self::Demo(args) => args.run(),
+            Self::Latency(args) => args.run(),
             Self::Simulate(args) => args.run(),
             Self::AnalysisProcess { job } => crate::daemon::analysis::run(&job),
         }

@@ -87,17 +87,57 @@ impl<'a> FrameMut<'a> {
         Frame { layout: self.layout, planes: self.planes.each_ref().map(|plane| &**plane), strides: self.strides }
     }
 
+    /// The part inside `rect`, whose corner must be even wherever chroma is subsampled.
+    pub fn crop_mut(&mut self, rect: Rect) -> FrameMut<'_> {
+        let layout = Layout { width: rect.width(), height: rect.height(), ..self.layout };
+        let mut planes = self.planes.each_mut().map(|plane| &mut **plane);
+        for (index, plane) in layout.format.planes().iter().enumerate() {
+            let start = plane.offset(rect.origin.x, rect.origin.y, self.strides[index]);
+            planes[index] = &mut std::mem::take(&mut planes[index])[start..];
+        }
+        FrameMut { layout, planes, strides: self.strides }
+    }
+
+    /// The rows of one plane, without their padding.
+    fn rows_mut(&mut self, index: usize) -> impl Iterator<Item = &mut [u8]> {
+        let plane = &self.layout.format.planes()[index];
+        let (length, rows) = (plane.row_bytes(self.layout.width), plane.rows(self.layout.height));
+        self.planes[index].chunks_mut(self.strides[index]).take(rows).map(move |row| &mut row[..length])
+    }
+
     pub fn fill(&mut self, rgb: [u8; 3]) {
         let components = self.layout.colour.encoder().apply_bytes(rgb);
         for (index, plane) in self.layout.format.planes().iter().enumerate() {
-            let group = plane.bytes.iter().map(|byte| match *byte {
-                Byte::All(component) => components[component],
-                Byte::Luma(_) => components[0],
-                Byte::Padding => u8::MAX,
-            });
-            let row: Vec<u8> = group.cycle().take(plane.row_bytes(self.layout.width)).collect();
-            for to in self.planes[index].chunks_mut(self.strides[index]).take(plane.rows(self.layout.height)) {
-                to[..row.len()].copy_from_slice(&row);
+            let mut rows = self.rows_mut(index);
+            let Some(first) = rows.next() else { continue };
+            for (to, byte) in first.iter_mut().zip(plane.bytes.iter().cycle()) {
+                *to = match *byte {
+                    Byte::All(component) => components[component],
+                    Byte::Luma(_) => components[0],
+                    Byte::Padding => u8::MAX,
+                };
+            }
+            rows.for_each(|row| row.copy_from_slice(first));
+        }
+    }
+
+    /// Converts an image of the same size. A group's shared components are those of its first pixel.
+    pub fn encode(&mut self, image: &RgbImage) {
+        let (encoder, last) = (self.layout.colour.encoder(), self.layout.width.saturating_sub(1));
+        for (index, plane) in self.layout.format.planes().iter().enumerate() {
+            for (row, y) in self.rows_mut(index).zip((0..).step_by(plane.height as usize)) {
+                for (group, x) in row.chunks_exact_mut(plane.bytes.len()).zip((0..).step_by(plane.width as usize)) {
+                    let pixel = |x: u32| encoder.apply_bytes(image.get_pixel(x.min(last), y).0);
+                    let first = pixel(x);
+                    for (to, byte) in group.iter_mut().zip(plane.bytes) {
+                        *to = match *byte {
+                            Byte::All(component) => first[component],
+                            Byte::Luma(0) => first[0],
+                            Byte::Luma(next) => pixel(x + next)[0],
+                            Byte::Padding => u8::MAX,
+                        };
+                    }
+                }
             }
         }
     }
@@ -105,10 +145,36 @@ impl<'a> FrameMut<'a> {
     /// Copies a frame of the same layout.
     pub fn copy_from(&mut self, source: &Frame) {
         for index in 0..self.layout.format.planes().len() {
-            for (to, from) in self.planes[index].chunks_mut(self.strides[index]).zip(source.rows(index, 0)) {
-                to[..from.len()].copy_from_slice(from);
-            }
+            self.rows_mut(index).zip(source.rows(index, 0)).for_each(|(to, from)| to.copy_from_slice(from));
         }
+    }
+}
+
+/// A frame that owns its bytes, which have no padding.
+#[derive(Clone, Debug)]
+pub struct FrameBuf {
+    layout: Layout,
+    bytes: Vec<u8>,
+}
+
+impl FrameBuf {
+    /// Every byte is zero.
+    pub fn new(layout: Layout) -> Self {
+        Self { layout, bytes: vec![0; layout.packed_len()] }
+    }
+
+    pub fn copy_of(frame: &Frame) -> Self {
+        let mut copy = Self::new(frame.layout);
+        copy.view_mut().copy_from(frame);
+        copy
+    }
+
+    pub fn view(&self) -> Frame<'_> {
+        Frame::packed(self.layout, &self.bytes)
+    }
+
+    pub fn view_mut(&mut self) -> FrameMut<'_> {
+        FrameMut::packed(self.layout, &mut self.bytes)
     }
 }
 

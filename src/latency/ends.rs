@@ -1,0 +1,113 @@
+//! The threads that send frames and see them return. They only write down; nothing is worked out until afterwards.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::fidelity::Sample;
+use super::figures::{Sighting, Trace};
+use super::stage::Stage;
+use crate::picture::format::Layout;
+use crate::picture::frame::{Frame, FrameBuf};
+use crate::video::VideoError;
+use crate::video::rig::{self, Running, Stimulus};
+
+pub const POLL: Duration = Duration::from_millis(50);
+/// How many returned frames are kept whole, spread over the run.
+const SAMPLES: u32 = 6;
+
+#[derive(Default)]
+pub struct Log {
+    pub trace: Trace,
+    pub returned: Option<Layout>,
+    pub samples: Vec<Sample>,
+    /// Why the sensor last stopped or did not start.
+    pub fault: Option<VideoError>,
+}
+
+pub struct Shared {
+    pub stage: Arc<Stage>,
+    pub epoch: Instant,
+    pub is_over: AtomicBool,
+    pub log: Mutex<Log>,
+}
+
+pub fn play(shared: &Shared, mut stimulus: Stimulus) -> Result<(), VideoError> {
+    let sleep_until = |time: Instant| std::thread::sleep(time.saturating_duration_since(Instant::now()));
+    let (period, mut due, mut lead) = (shared.stage.period, Instant::now(), Duration::ZERO);
+    for number in (0..).take_while(|_| !shared.is_over.load(Ordering::Relaxed)) {
+        // As late as is safe, so that a box on this machine has the cores to itself while it has the last frame.
+        sleep_until(due - lead);
+        let began = Instant::now();
+        let frame = stimulus.prepare(|frame| shared.stage.paint(number, frame))?;
+        lead = (2 * began.elapsed() + Duration::from_millis(1)).min(period / 2);
+        sleep_until(due);
+        let now = Instant::now();
+        let is_late = now > due + period / 2;
+        {
+            let trace = &mut shared.log.lock().trace;
+            trace.sent.push(now - shared.epoch);
+            trace.sent_late.extend(is_late.then_some(number));
+        }
+        stimulus.send(frame)?;
+        // Catching up would send a burst, and the box would be blamed for what it dropped of that.
+        due = if is_late { now } else { due } + period;
+        if stimulus.is_screen() {
+            // A screen has a clock of its own, and a frame leaves when the sink returns. Drifting towards the
+            // middle of its period keeps one frame in each.
+            if let Some(sent) = shared.log.lock().trace.sent.last_mut() {
+                *sent = shared.epoch.elapsed();
+            }
+            due = if now.elapsed() > period / 2 { due + period / 400 } else { due - period / 400 };
+        }
+    }
+    Ok(())
+}
+
+/// Keeps trying, since a box's output may appear only once it has an input.
+pub fn sense(shared: &Arc<Shared>, source: &str) -> Result<(), VideoError> {
+    let mut sensor: Option<Running> = None;
+    while !shared.is_over.load(Ordering::Relaxed) {
+        let looker = shared.clone();
+        let going = match sensor.take() {
+            Some(running) => running.fault().map_or(Ok(running), Err),
+            None => rig::sense(source, move |arrived, frame| looker.see(arrived, frame)),
+        };
+        match going {
+            Ok(running) => sensor = Some(running),
+            Err(fault @ VideoError::Parse { .. }) => return Err(fault),
+            Err(fault) => shared.log.lock().fault = Some(fault),
+        }
+        std::thread::sleep(POLL);
+    }
+    Ok(())
+}
+
+impl Shared {
+    fn see(&self, arrived: Instant, frame: Option<&Frame>) {
+        let (at, stage) = (arrived.saturating_duration_since(self.epoch), &self.stage);
+        let mut found = frame.map(|frame| stage.recognise(frame)).unwrap_or_default();
+        let sent = self.log.lock().trace.sent.len();
+        found.retain(|&(number, _)| (number as usize) < sent);
+        let Some(frame) = frame.filter(|_| !found.is_empty()) else { return self.log.lock().trace.unreadable.push(at) };
+        for (number, placement) in found {
+            let is_marked = stage.is_marked(number, frame, placement);
+            let mut log = self.log.lock();
+            log.trace.sightings.push(Sighting { number, at, is_marked });
+            log.returned = Some(frame.layout);
+            let (window, taken) = (log.trace.window.clone(), log.samples.len() as u32);
+            drop(log);
+            // Late in a spell, when the last marker has gone or this one has come; with and without a lesion in turn.
+            let episode = stage.script.episode_at(number);
+            let spell = if taken % 2 == 0 { episode.lesion } else { episode.clear };
+            let is_due = window.contains(&number) && number - window.start >= window.len() as u32 / SAMPLES * taken;
+            let is_settled = spell.contains(&number) && spell.end - number <= spell.len() as u32 / 4 + 1;
+            if taken < SAMPLES && is_due && is_settled && !placement.is_one_field() {
+                let sample = Sample { number, placement, frame: FrameBuf::copy_of(frame) };
+                self.log.lock().samples.push(sample);
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The result of a run: as JSON, for a terminal, and as a page.
+
+mod html;
+mod plots;
+mod text;
+
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+pub use html::page;
+use serde::{Deserialize, Serialize};
+
+use super::budgets::{Budgets, Verdict};
+use super::fidelity::{self, Exhibit, Fidelity};
+use super::figures::{Figures, Frames, Lesions, spread};
+use super::session::{Plan, Record};
+use super::spread::{Spread, rounded};
+use super::stamp::{Machine, Subject};
+use crate::picture::format::Layout;
+
+const MAX_REPORT_BYTES: u64 = 1 << 20;
+
+/// Every figure that a budget can limit. Delays are net of the calibration, if there is one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Measured {
+    pub video_delay_ms: Spread,
+    pub marker_delay_ms: Spread,
+    pub marker_delay_less_confirmation_ms: Spread,
+    pub drift_ms: Option<f64>,
+    pub frames: Frames,
+    pub lesions: Lesions,
+    pub pixels: Fidelity,
+}
+
+/// One end of the rig.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct End {
+    pub pipeline: String,
+    pub format: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    #[serde(flatten)]
+    pub measured: Measured,
+    /// The rig's own delay, which has been subtracted.
+    pub calibration_ms: Option<f64>,
+    pub budgets: Vec<Verdict>,
+    pub seconds: f64,
+    pub stimulus: End,
+    pub sensor: End,
+    pub subject: Subject,
+    pub rig: Machine,
+}
+
+/// What only the page shows.
+pub struct Detail {
+    figures: Figures,
+    exhibit: Option<Exhibit>,
+}
+
+/// An earlier run over a plain cable.
+pub struct Calibration {
+    delay_ms: f64,
+    formats: [String; 2],
+}
+
+impl Calibration {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let advice =
+            || format!("{} is no calibration; save one with --json from a run over a plain cable", path.display());
+        let report: Report = serde_json::from_str(&crate::text::read(path, MAX_REPORT_BYTES)?).with_context(advice)?;
+        ensure!(report.measured.lesions.marked == 0, "{}: something drew markers in that run", advice());
+        let delay_ms = report.measured.video_delay_ms.p50.with_context(advice)? + report.calibration_ms.unwrap_or(0.0);
+        Ok(Self { delay_ms: rounded(delay_ms), formats: [report.stimulus.format, report.sensor.format] })
+    }
+}
+
+impl Report {
+    pub fn new(
+        plan: &Plan,
+        record: &Record,
+        subject: Subject,
+        calibration: Option<&Calibration>,
+        budgets: &Budgets,
+    ) -> anyhow::Result<(Self, Detail)> {
+        let describe =
+            |layout: Layout| format!("{}×{} {:?}", layout.width, layout.height, layout.format).to_uppercase();
+        let (rate, scan) =
+            (1.0 / record.stage.period.as_secs_f64(), if record.is_interlaced { ", interlaced" } else { "" });
+        let formats =
+            [format!("{} at {} Hz{scan}", describe(record.stage.layout), rounded(rate)), describe(record.returned)];
+        let mut figures = Figures::of(&record.trace, &record.stage.script);
+        if let Some(Calibration { delay_ms, formats: theirs }) = calibration {
+            ensure!(
+                *theirs == formats,
+                "the calibration went from {}, but this run from {}; calibrate again with these formats",
+                theirs.join(" to "),
+                formats.join(" to ")
+            );
+            figures.video.iter_mut().chain(&mut figures.markers).for_each(|(_, delay)| *delay -= delay_ms);
+        }
+        let ((pixels, exhibit), markers) =
+            (fidelity::compare(&record.stage, &record.samples), spread(&figures.markers));
+        let measured = Measured {
+            video_delay_ms: spread(&figures.video),
+            marker_delay_ms: markers,
+            marker_delay_less_confirmation_ms: subject.confirmation_ms.map(|ms| markers.less(ms)).unwrap_or_default(),
+            drift_ms: figures.drift_ms(),
+            frames: figures.frames,
+            lesions: figures.lesions,
+            pixels,
+        };
+        let [sent, returned] = formats;
+        let report = Self {
+            budgets: budgets.judge(&measured),
+            measured,
+            calibration_ms: calibration.map(|calibration| calibration.delay_ms),
+            seconds: plan.length.as_secs_f64(),
+            stimulus: End { pipeline: plan.stimulus.clone(), format: sent },
+            sensor: End { pipeline: plan.sensor.clone(), format: returned },
+            subject,
+            rig: Machine::this(),
+        };
+        Ok((report, Detail { figures, exhibit }))
+    }
+
+    pub fn missed_budgets(&self) -> impl Iterator<Item = &Verdict> {
+        self.budgets.iter().filter(|verdict| !verdict.met)
+    }
+}

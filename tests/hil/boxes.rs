@@ -1,0 +1,129 @@
+//! Things to put between the rig's two ends on one machine. The benchmark uses them too.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use endocart::latency::report::Report;
+use rustix::fs::{CWD, FileType, Mode, mknodat};
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+pub const ENDOCART: &str = env!("CARGO_BIN_EXE_endocart");
+
+pub fn caps(format: &str, width: u32, height: u32, rate: u32) -> String {
+    format!("video/x-raw,format={format},width={width},height={height},framerate={rate}/1,pixel-aspect-ratio=1/1")
+}
+
+/// The report of a run, whether or not it met its budgets.
+pub fn report(output: &Output) -> Report {
+    serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)))
+}
+
+/// A program that is stopped when this is dropped: politely, so that it removes its shared memory.
+pub struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = kill_process(Pid::from_child(&self.0), Signal::INT);
+        let deadline = Instant::now() + Duration::from_secs(3);
+        while self.0.try_wait().is_ok_and(|exit| exit.is_none()) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// Two links in a folder of their own: `in` from the rig to the box, and `out` back again.
+pub struct Loop {
+    pub folder: TempDir,
+    pub stimulus: String,
+    pub sensor: String,
+    /// The box's own two ends.
+    source: String,
+    sink: String,
+}
+
+impl Loop {
+    pub fn shared_memory(sent: &str, returned: &str) -> Self {
+        // Room for twelve 4K frames. Only the pages that are used cost anything.
+        let sink = |link, caps| {
+            format!("{caps} ! shmsink socket-path={link} shm-size=200000000 wait-for-connection=false sync=false")
+        };
+        let source = |link, caps| format!("shmsrc socket-path={link} is-live=true do-timestamp=true ! {caps}");
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            stimulus: sink("in", sent),
+            source: source("in", sent),
+            sink: sink("out", returned),
+            sensor: source("out", returned),
+        }
+    }
+
+    /// Pipes, which lose nothing, through a thread that is given each 320×180 RGB frame with its number and
+    /// returns the frames to pass on.
+    pub fn relay(mut pass: impl FnMut(usize, Vec<u8>) -> Vec<Vec<u8>> + Send + 'static) -> Self {
+        const BYTES: usize = 320 * 180 * 3;
+        let folder = tempfile::tempdir().unwrap();
+        let [from, to] = ["in", "out"].map(|link| folder.path().join(link));
+        for pipe in [&from, &to] {
+            mknodat(CWD, pipe, FileType::Fifo, Mode::RWXU, 0).unwrap();
+        }
+        std::thread::spawn(move || -> std::io::Result<()> {
+            let (mut from, mut to) = (File::open(from)?, File::create(to)?);
+            (0..).try_for_each(|number| {
+                let mut frame = vec![0; BYTES];
+                from.read_exact(&mut frame)?;
+                pass(number, frame).iter().try_for_each(|frame| to.write_all(frame))
+            })
+        });
+        Self {
+            folder,
+            stimulus: format!(
+                "{} ! filesink location=in buffer-mode=unbuffered async=false",
+                caps("RGB", 320, 180, 60)
+            ),
+            sensor: format!(
+                "filesrc location=out blocksize={BYTES} ! queue ! rawvideoparse format=rgb width=320 height=180"
+            ),
+            source: String::new(),
+            sink: String::new(),
+        }
+    }
+
+    /// Bare GStreamer: `filters` lead up to the sink, and `properties` are set on it. It starts once the rig has.
+    pub fn bare(&self, filters: &str, properties: &str) -> Process {
+        let pipeline = format!("{} ! {filters} {} {properties}", self.source, self.sink);
+        let script = "while [ ! -e in ]; do sleep 0.05; done; exec gst-launch-1.0 -q \"$@\"";
+        let mut command = Command::new("sh");
+        command.current_dir(&self.folder).args(["-c", script, "sh"]).args(pipeline.split_whitespace());
+        Process(command.stderr(Stdio::null()).spawn().unwrap())
+    }
+
+    /// The daemon, with further lines of TOML in dotted keys. Its configuration is `cart.toml` and its log `log`.
+    pub fn daemon(&self, settings: &str) -> Process {
+        let (source, sink) = (&self.source, &self.sink);
+        let config = format!(
+            "capture.pipeline = '{source}'\ndisplay.pipeline = '{sink}'\ncontrol.socket = 'control'\n{settings}"
+        );
+        fs::write(self.folder.path().join("cart.toml"), config).unwrap();
+        let log = File::create(self.folder.path().join("log")).unwrap();
+        let mut command = Command::new(ENDOCART);
+        Process(command.current_dir(&self.folder).args(["run", "--config", "cart.toml"]).stderr(log).spawn().unwrap())
+    }
+
+    pub fn measure(&self, seconds: f64, options: &[&str]) -> Output {
+        let mut command = Command::new(ENDOCART);
+        command.current_dir(&self.folder).args([
+            "latency",
+            "--json",
+            "--wait",
+            "60",
+            "--seconds",
+            &seconds.to_string(),
+        ]);
+        command.args(["--stimulus", &self.stimulus, "--sensor", &self.sensor]).args(options).output().unwrap()
+    }
+}
