@@ -8,7 +8,7 @@ export PATH := $(HOME)/.cargo/bin:$(PATH)
 # One profile for everything: the tests run real models, and nothing is compiled twice.
 FLAGS := --release --locked
 
-.PHONY: build trainer demo test lint test-tensorrt test-arm64 dependencies torch
+.PHONY: build trainer demo test lint test-cart test-tensorrt test-arm64 dependencies torch
 
 build: dependencies
 	cargo build $(FLAGS)
@@ -26,9 +26,15 @@ test: lint
 
 lint: torch
 	scripts/apt-install.sh shellcheck
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh tests/virtual_cart/boot/*.sh
 	cargo fmt --all --check
 	$(TORCH) cargo clippy $(FLAGS) --workspace --all-targets -- -D warnings
+	cargo clippy $(FLAGS) --test virtual_cart -- -D warnings
+
+# ONLY=word runs the tests whose names hold that word.
+test-cart: build
+	scripts/build-virtual-cart.sh
+	cargo test $(FLAGS) --test virtual_cart -- --test-threads=1 $(ONLY)
 
 test-tensorrt: dependencies
 	scripts/test-tensorrt.sh
