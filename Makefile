@@ -14,6 +14,12 @@ build: dependencies
 	cargo build $(FLAGS)
 	ln -sfn "$(DATA_HOME)/openvino" "$(RELEASE)/openvino"
 
+deb: build
+	scripts/make-deb.sh
+
+deb-arm64: dependencies
+	scripts/make-deb.sh arm64
+
 trainer: torch
 	$(TORCH) cargo build $(FLAGS) -p endocart-train
 

@@ -7,7 +7,7 @@ mkdir -p "$home"
 
 case $1 in
 openvino)
-    version=2026.4.1
+    version=$(cat "$(dirname "$0")/../packaging/openvino-version")
     [ -e "$home/openvino/version-$version" ] && exit 0
     wheel=$(mktemp -d)
     trap 'rm -rf "$wheel"' EXIT

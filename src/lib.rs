@@ -12,6 +12,7 @@ pub mod inference;
 #[cfg(feature = "cart")]
 pub mod latency;
 pub mod logging;
+pub mod machine;
 #[cfg(feature = "cart")]
 pub mod overlay;
 pub mod phantom;
@@ -20,3 +21,4 @@ pub mod program;
 pub mod text;
 #[cfg(feature = "cart")]
 pub mod video;
+pub mod whole_file;

@@ -5,17 +5,25 @@ mod check;
 mod demo;
 mod engine;
 mod latency;
+mod manual;
 mod run;
 mod simulate;
 mod status;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use crate::config::Config;
+use crate::inference::tensorrt::library::Version;
+
+static LONG_VERSION: LazyLock<String> = LazyLock::new(|| {
+    let tensorrt = Version::built_for().map_or("without TensorRT".into(), |version| format!("for TensorRT {version}"));
+    format!("{} ({tensorrt})", env!("CARGO_PKG_VERSION"))
+});
 
 /// Marks and classifies lesions on live colonoscopy and EUS video. Research software, not a medical device.
 #[derive(clap::Parser)]
-#[command(name = "endocart", version)]
+#[command(name = "endocart", version, long_version = LONG_VERSION.as_str())]
 pub enum Command {
     /// Show live video with markers, until stopped
     Run(run::Args),
@@ -35,6 +43,8 @@ pub enum Command {
     Simulate(simulate::Args),
     #[command(hide = true)]
     AnalysisProcess { job: String },
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
 }
 
 #[derive(clap::Args)]
@@ -46,7 +56,15 @@ pub struct ConfigArg {
 
 impl ConfigArg {
     fn load(&self) -> anyhow::Result<Config> {
-        Ok(Config::load(self.config.as_deref())?)
+        Ok(Config::load(self.named())?)
+    }
+
+    fn named(&self) -> Option<&Path> {
+        self.config.as_deref()
+    }
+
+    fn socket(&self) -> anyhow::Result<PathBuf> {
+        Ok(Config::socket(self.named())?)
     }
 }
 
@@ -62,6 +80,7 @@ impl Command {
             Self::Latency(args) => args.run(),
             Self::Simulate(args) => args.run(),
             Self::AnalysisProcess { job } => crate::daemon::analysis::run(&job),
+            Self::Manual { folder } => manual::write(&folder),
         }
     }
 }

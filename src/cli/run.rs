@@ -22,7 +22,7 @@ impl Args {
     }
 
     fn serve(self) -> anyhow::Result<()> {
-        let config = self.config.load()?;
+        let config = daemon::last_good::choose(self.config.named())?.config;
         let source = self.input.map_or_else(|| (&config.capture).into(), Source::File);
         let output = Output::Configured(config.display.clone());
         log::info!("{}", daemon::run(config, source, &output)?.figures());

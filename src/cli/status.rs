@@ -15,7 +15,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
-        let status = control::status(&self.config.load()?.control.socket)?;
+        let status = control::status(&self.config.socket()?)?;
         program::print(if self.json { serde_json::to_string(&status)? } else { status.to_string() })
     }
 }

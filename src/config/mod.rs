@@ -1,19 +1,22 @@
 //! The TOML configuration and its validation. `docs/configuration.md` describes each key.
 
 mod display;
+mod file;
+mod metrics;
 mod models;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use display::{Display, DisplayMode};
+pub use metrics::Metrics;
 pub use models::{ModelSource, Models};
 use serde::{Deserialize, Serialize};
 
 use crate::inference::card::Mode;
 use crate::inference::model::Model;
 use crate::inference::select;
-use crate::text::{self, TextError};
+use crate::text;
 
 pub const DEFAULT_DEVICE: &str = "/dev/video0";
 /// Read when no file is named, if it exists.
@@ -31,6 +34,7 @@ pub struct Config {
     pub latency: Latency,
     pub markers: Markers,
     pub control: Control,
+    pub metrics: Metrics,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -70,14 +74,6 @@ pub struct Markers {
 #[serde(default, deny_unknown_fields)]
 pub struct Control {
     pub socket: PathBuf,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum ConfigError {
-    #[error(transparent)]
-    Text(#[from] TextError),
-    #[error("{path}: {problem}")]
-    Invalid { path: PathBuf, problem: String },
 }
 
 impl Default for Latency {
@@ -135,19 +131,11 @@ impl ModeSetting {
 }
 
 impl Config {
-    /// Reads `path`, or else the system's file, or else gives the defaults. Paths in a file are relative to it.
-    pub fn load(path: Option<&Path>) -> Result<Self, ConfigError> {
-        let Some(path) = path.or_else(|| Some(Path::new(SYSTEM_CONFIG)).filter(|path| path.exists())) else {
-            return Ok(Self::default());
-        };
-        let mut config: Self = text::read_toml(path)?;
-        config.check().map_err(|problem| ConfigError::Invalid { path: path.into(), problem })?;
-        let folder = path.parent().unwrap_or(Path::new(""));
-        let files = [config.capture.file.as_mut(), config.capture.device.as_mut(), Some(&mut config.control.socket)];
-        for file in files.into_iter().flatten().chain([&mut config.inference.cache]).chain(config.models.cards_mut()) {
-            *file = folder.join(&file);
-        }
-        Ok(config)
+    /// Every path that is relative to the file.
+    fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let optional = [&mut self.capture.file, &mut self.capture.device, &mut self.metrics.file];
+        let always = [&mut self.control.socket, &mut self.inference.cache];
+        optional.into_iter().flatten().chain(always).chain(self.models.cards_mut())
     }
 
     /// The models that the mode calls for, less those that are switched off.
@@ -155,14 +143,18 @@ impl Config {
         self.mode.modes().filter_map(|mode| self.models.open(mode).transpose()).collect()
     }
 
+    /// A problem starts with `[table] key`, by which its line is found.
     fn check(&self) -> Result<(), String> {
         let Capture { device, file, pipeline } = &self.capture;
         if [device.is_some(), file.is_some(), pipeline.is_some()].iter().filter(|&&set| set).count() > 1 {
             return Err("[capture] takes only one of device, file and pipeline".into());
         }
-        if [pipeline, &self.display.pipeline].into_iter().flatten().any(|pipeline| pipeline.trim().is_empty()) {
-            return Err("a pipeline is empty; leave the key out to get the default".into());
+        for (table, pipeline) in [("capture", pipeline), ("display", &self.display.pipeline)] {
+            if pipeline.as_ref().is_some_and(|pipeline| pipeline.trim().is_empty()) {
+                return Err(format!("[{table}] pipeline is empty; leave the key out to get the default"));
+            }
         }
+        self.metrics.check()?;
         self.display.check()?;
         let ranges = [
             ("[inference] threads", self.inference.threads as u64, 1..=256),

@@ -46,7 +46,7 @@ impl From<ModelSource> for String {
 }
 
 impl Models {
-    fn named(&self, mode: Mode) -> Option<&ModelSource> {
+    pub fn named(&self, mode: Mode) -> Option<&ModelSource> {
         match mode {
             Mode::Colon => self.colon.as_ref(),
             Mode::Eus => self.eus.as_ref(),

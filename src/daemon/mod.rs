@@ -6,15 +6,19 @@ mod dresser;
 pub mod exchange;
 mod health;
 mod intake;
+pub mod last_good;
+pub mod metrics;
 mod presenter;
 mod priority;
 mod privacy;
 mod protocol;
+pub mod sandbox;
 pub mod service;
 mod shared;
 pub mod status;
 mod supervisor;
 mod timeliness;
+pub mod vet;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -63,6 +67,11 @@ pub fn run(config: Config, source: Source, output: &Output) -> anyhow::Result<St
 
     let watchdog = spawn("watchdog", &shared, move |shared| watch_display(shared, is_monitor))?;
     spawn("systemd", &shared, |shared| service::attend(shared))?;
+    // Each has a thread to itself, since a write to an SD card can take seconds.
+    for (name, chore) in [("metrics", metrics::publish as fn(&Shared)), ("last-good", last_good::keep)] {
+        let shared = shared.clone();
+        std::thread::Builder::new().name(name.into()).spawn(move || chore(&shared))?;
+    }
 
     let is_signalled = || signalled.load(std::sync::atomic::Ordering::Relaxed);
     let mut dresser = dresser::Dresser::default();

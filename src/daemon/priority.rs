@@ -34,3 +34,15 @@ fn set_real_time(priority: i32) -> io::Result<()> {
     let result = unsafe { libc::sched_setscheduler(0, libc::SCHED_FIFO | libc::SCHED_RESET_ON_FORK, &parameters) };
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
+
+/// The names of this process's threads that have real-time priority now.
+pub fn real_time_threads() -> Vec<String> {
+    let name_if_raised = |task: std::fs::DirEntry| {
+        let id = task.file_name().to_str()?.parse().ok()?;
+        // SAFETY: the call takes no pointer, and gives -1 for a thread that has ended.
+        let policy = unsafe { libc::sched_getscheduler(id) } & !libc::SCHED_RESET_ON_FORK;
+        let name = std::fs::read_to_string(task.path().join("comm")).ok()?;
+        (policy == libc::SCHED_FIFO).then(|| name.trim().into())
+    };
+    std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten().filter_map(name_if_raised).collect()
+}

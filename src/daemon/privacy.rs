@@ -16,9 +16,7 @@ pub fn keep_pixels_off_disk() {
     // Under a finite limit, locking future memory would make allocations fail.
     let locked = limit(Resource::Memlock, None)
         .and_then(|()| mlockall(MlockAllFlags::CURRENT | MlockAllFlags::FUTURE | MlockAllFlags::ONFAULT));
-    let has_swap = std::fs::read_to_string("/proc/swaps")
-        .is_ok_and(|table| table.lines().skip(1).any(|line| !line.contains("zram")));
-    if locked.is_err() && has_swap {
+    if locked.is_err() && crate::machine::Machine::this().has_swap_on_disk() {
         log::warn!("pictures could reach swap: switch swap off, or lift the limit on locked memory");
     }
 }

@@ -102,6 +102,16 @@ impl Delays {
         self.0.saturating_record(delay.as_micros() as u64);
     }
 
+    pub fn count_within(&self, bound: Duration) -> u64 {
+        self.0.count_between(0, bound.as_micros() as u64)
+    }
+
+    pub fn count_and_sum(&self) -> (u64, Duration) {
+        let each = self.0.iter_recorded();
+        let sum = each.map(|step| self.0.median_equivalent(step.value_iterated_to()) * step.count_at_value()).sum();
+        (self.0.len(), Duration::from_micros(sum))
+    }
+
     pub fn spread(&self) -> Option<Spread> {
         let at = |quantile| self.0.value_at_quantile(quantile) as f64 / 1e3;
         (!self.0.is_empty()).then(|| Spread { p50: at(0.5), p99: at(0.99), max: at(1.0) })

@@ -5,15 +5,15 @@
 //! leaves the platform out, so a plan for a new JetPack replaces the old one.
 
 use std::fmt;
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::card::{Card, Precision};
 use super::model::sha256;
+use crate::whole_file;
 
 const PLAN_EXTENSION: &str = "plan";
 
@@ -63,11 +63,14 @@ pub struct Cache {
     folder: PathBuf,
 }
 
-/// Under systemd the unit's `CacheDirectory`, and otherwise the user's cache.
+/// The service's cache for whoever may write to it, so that it finds what root builds, and otherwise the user's.
 pub fn default_folder() -> PathBuf {
+    let services = Path::new("/var/cache/endocart");
+    let is_ours = rustix::fs::access(services, rustix::fs::Access::WRITE_OK).is_ok();
     let variable = |name| std::env::split_paths(&std::env::var_os(name)?).next().filter(|path| path.is_absolute());
     let users = || variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    variable("CACHE_DIRECTORY").unwrap_or_else(|| users().unwrap_or_else(|| "/var/cache".into()).join("endocart"))
+    let own = || Some(users().filter(|_| !is_ours)?.join("endocart"));
+    variable("CACHE_DIRECTORY").or_else(own).unwrap_or(services.into())
 }
 
 impl Cache {
@@ -100,15 +103,9 @@ impl Cache {
         let path = self.path(key);
         let header = Header { key: key.clone(), platform: platform.clone(), sha256: sha256(bytes) };
         let write = || {
-            fs::create_dir_all(&self.folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+            let header = serde_json::to_vec(&header)?;
             // The daemon's user must be able to read what an administrator built.
-            file.as_file().set_permissions(Permissions::from_mode(0o644))?;
-            writeln!(file, "{}", serde_json::to_string(&header)?)?;
-            file.write_all(bytes)?;
-            file.as_file().sync_all()?;
-            file.persist(&path)?;
-            Ok(())
+            whole_file::write(&path, &[&header, b"\n", bytes], 0o644)
         };
         write().map_err(|cause| CacheError::Write { path: path.clone(), cause })
     }

@@ -161,20 +161,22 @@ impl Card {
         let mut named =
             by_class().map(|(name, _)| name).chain(self.reference.iter().flat_map(|reference| &reference.class));
         let mut levels = [lesion, peak, area, class].into_iter().chain(keep).chain(by_class().map(|(_, level)| level));
+        let sides = [("width", self.input.width), ("height", self.input.height)];
         if self.format != FORMAT {
             Err(format!("card format {} is unknown; this release reads format {FORMAT}", self.format))
         } else if self.files.is_empty() {
             Err("[files] names no model file".into())
         } else if self.classes.len() > MAX_CLASSES {
             Err(format!("a model may have at most {MAX_CLASSES} classes"))
-        } else if [self.input.width, self.input.height].iter().any(|side| !(16..=2048).contains(side)) {
-            Err("the input's width and height must be from 16 to 2048".into())
+        } else if let Some((key, side)) = sides.into_iter().find(|(_, side)| !(16..=2048).contains(side)) {
+            Err(format!("[input] {key} must be from 16 to 2048, not {side}"))
         } else if let Some(level) = levels.find(|level| !(0.0..=1.0).contains(*level)) {
             Err(format!("thresholds must be from 0 to 1, not {level}"))
         } else if !(0.01..=100.0).contains(temperature) {
             Err(format!("the temperature must be from 0.01 to 100, not {temperature}"))
         } else if let Some(name) = named.find(|name| !self.classes.contains(name)) {
-            Err(format!("`{name}` is not one of the card's classes"))
+            let advice = crate::text::did_you_mean(name, self.classes.iter().map(String::as_str));
+            Err(format!("`{name}` is not one of the card's classes{advice}"))
         } else {
             Ok(())
         }

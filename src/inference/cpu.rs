@@ -1,7 +1,6 @@
 //! The CPU back end, on OpenVINO, whose libraries are loaded at run time.
 
 use std::ffi::CStr;
-use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
 use openvino::{Core, DeviceType, ElementType, InferRequest, Node, RwPropertyKey, Tensor};
@@ -17,7 +16,7 @@ pub struct CpuEngine {
 
 impl CpuEngine {
     pub fn load(card: &Card, onnx: &[u8], threads: usize) -> anyhow::Result<Self> {
-        load_library()?;
+        super::cpu_runtime::load()?;
         let mut core = Core::new()?;
         let threads = threads.to_string();
         let settings = [
@@ -74,31 +73,4 @@ fn explain(error: openvino::InferenceError) -> anyhow::Error {
         copy
     };
     anyhow!("OpenVINO: {}", message.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default())
-}
-
-/// Where the runtime is looked for, in order.
-fn library_folders() -> Vec<PathBuf> {
-    let variable = |name| std::env::var_os(name).map(PathBuf::from);
-    let data = variable("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/share")));
-    [
-        variable("ENDOCART_OPENVINO"),
-        std::env::current_exe().ok().map(|binary| binary.with_file_name("openvino")),
-        data.map(|data| data.join("endocart/openvino")),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
-}
-
-fn load_library() -> anyhow::Result<()> {
-    static LOADED: std::sync::OnceLock<Result<(), String>> = std::sync::OnceLock::new();
-    let load = || {
-        let folders = library_folders();
-        let mut files = folders.iter().flat_map(std::fs::read_dir).flatten().flatten();
-        match files.find(|file| file.file_name().to_string_lossy().starts_with("libopenvino_c.so")) {
-            Some(file) => openvino_sys::library::load_from(file.path()),
-            None => Err(format!("the CPU runtime, OpenVINO, is in none of {folders:?}; `make build` fetches it")),
-        }
-    };
-    LOADED.get_or_init(load).clone().map_err(anyhow::Error::msg)
 }

@@ -5,6 +5,7 @@ pub mod bundled;
 pub mod cache;
 pub mod card;
 pub mod cpu;
+pub mod cpu_runtime;
 pub mod engine;
 pub mod model;
 pub mod onnx;

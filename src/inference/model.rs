@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::card::{Card, ModelFile, Precision};
 use super::onnx::proto::ModelProto;
 use super::onnx::{self, OnnxError};
-use crate::text::{self, TextError};
+use crate::text::{Document, Mistake, TextError};
 
 /// Files inside the binary, by name.
 pub type Embedded = &'static [(&'static str, &'static [u8])];
@@ -30,8 +30,8 @@ pub struct Model {
 pub enum ModelError {
     #[error(transparent)]
     Text(#[from] TextError),
-    #[error("{path}: {problem}")]
-    Card { path: PathBuf, problem: String },
+    #[error(transparent)]
+    Card(#[from] Mistake),
     #[error("cannot read {path}, which the model's card names: {cause}")]
     File { path: PathBuf, cause: io::Error },
     #[error("{file} does not match the SHA-256 in its card; copy the model and its card again")]
@@ -47,8 +47,9 @@ pub enum ModelError {
 impl Model {
     /// Reads and checks a card. The model's files are read when they are needed.
     pub fn open(card_path: &Path) -> Result<Self, ModelError> {
-        let card: Card = text::read_toml(card_path)?;
-        card.check().map_err(|problem| ModelError::Card { path: card_path.into(), problem })?;
+        let document = Document::open(card_path)?;
+        let card: Card = document.parse()?;
+        card.check().map_err(|problem| document.blame(problem))?;
         Ok(Self::in_folder(card, card_path.parent().unwrap_or(Path::new(""))))
     }
 

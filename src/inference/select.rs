@@ -100,7 +100,7 @@ pub fn load(
 impl Machine {
     fn probe(settings: &Settings) -> Self {
         let tensorrt = match (settings.backend != Backend::Cpu).then(|| open_tensorrt(settings)) {
-            Some(Err(error)) if settings.backend == Backend::Auto && !is_jetson() => {
+            Some(Err(error)) if settings.backend == Backend::Auto && !crate::machine::Machine::this().is_jetson() => {
                 log::info!("TensorRT is not used: {error:#}");
                 None
             }
@@ -231,12 +231,6 @@ fn open_tensorrt(settings: &Settings) -> anyhow::Result<Box<dyn Loader>> {
 #[cfg(not(feature = "tensorrt"))]
 fn open_tensorrt(_: &Settings) -> anyhow::Result<Box<dyn Loader>> {
     Err(anyhow!("this program is built without the `tensorrt` feature"))
-}
-
-/// Asks the board and not CUDA, since a missing driver or a hidden device looks like no GPU at all.
-fn is_jetson() -> bool {
-    let board = std::fs::read("/sys/firmware/devicetree/base/compatible").unwrap_or_default();
-    board.split(|&byte| byte == 0).any(|name| name.starts_with(b"nvidia,tegra"))
 }
 
 impl std::fmt::Display for Backend {

@@ -5,6 +5,7 @@ mod capture;
 mod decode;
 mod display;
 mod monitor;
+pub mod plugins;
 pub mod rig;
 mod source;
 

@@ -4,6 +4,7 @@
 #![cfg(feature = "cart")]
 
 mod analyze;
+mod check;
 mod config;
 mod eus;
 mod faults;

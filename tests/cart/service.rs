@@ -126,3 +126,55 @@ fn a_log_that_nobody_reads_holds_nothing_up() {
     signal(daemon, rustix::process::Signal::TERM);
     assert!(until(|| service.daemon.as_mut().unwrap().try_wait().unwrap()).success());
 }
+
+#[test]
+fn a_bad_file_at_boot_falls_back_to_the_last_good_one() {
+    let mut service = Service::new(&format!("{BARS}\nmodels.colon = 'off'"));
+    let state = service.path("state");
+    service.start(|command| command.env("STATE_DIRECTORY", &state));
+    until(|| service.path("state/last-good.toml").exists().then_some(()));
+    let good = fs::read(service.path("state/last-good.toml")).unwrap();
+
+    for bad in ["mode = 'colno'", "", "\0\0\0\0", "capture.pipeline = 'nosuchsrc'", "models.colon = 'absent.toml'"] {
+        service.stop();
+        fs::write(service.path("cart.toml"), bad).unwrap();
+        service.start(|command| command.env("STATE_DIRECTORY", &state));
+        assert_eq!(service.until_status(|status| status.size.is_some()).size, Some([320, 180]), "{bad}");
+    }
+    assert_eq!(fs::read(service.path("state/last-good.toml")).unwrap(), good);
+}
+
+#[test]
+fn status_reaches_the_daemon_though_the_file_has_a_mistake() {
+    let mut service = Service::new(&format!("{BARS}\nmodels.colon = 'off'"));
+    service.start(|command| command);
+    service.until_status(|_| true);
+    service.configure("mode = 'colno'");
+    let output = endocart(service.folder.path()).args(["status", "--config", "cart.toml"]).output().unwrap();
+    assert!(output.status.success(), "{}", stderr(&output));
+}
+
+#[test]
+fn the_metrics_count_frames_delays_and_restarts() {
+    let mut service = Service::new(&format!("{BARS}\nmodels.colon = 'off'\nmetrics.interval_s = 1"));
+    let folder = service.folder.path().to_owned();
+    let value = |text: &str, name: &str| -> Option<f64> {
+        text.lines()
+            .find_map(|line| line.strip_prefix("endocart_")?.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
+    };
+    for restarts in [0.0, 1.0] {
+        service.start(|command| command.env("RUNTIME_DIRECTORY", &folder));
+        let text = until(|| {
+            service.heard();
+            let text = fs::read_to_string(folder.join("endocart.prom")).ok()?;
+            let is_this_run = value(&text, "restarts_total{process=\"daemon\"}")? == restarts;
+            (is_this_run
+                && value(&text, "signal{state=\"live\"}")? == 1.0
+                && value(&text, "video_delay_seconds_count")? > 0.0)
+                .then_some(text)
+        });
+        let all = value(&text, "video_delay_seconds_bucket{le=\"+Inf\"}").unwrap();
+        assert!(all <= value(&text, "frames_shown_total").unwrap(), "{text}");
+        assert_eq!(value(&text, "analysis{state=\"off\"}"), Some(1.0));
+    }
+}

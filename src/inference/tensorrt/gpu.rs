@@ -47,6 +47,14 @@ impl Gpu {
         describe().map_err(cannot("describe the GPU"))
     }
 
+    /// The newest CUDA that the driver serves, such as "12.6".
+    pub fn cuda_version(&self) -> Result<String, GpuError> {
+        let mut version = 0;
+        // SAFETY: `open` has loaded the driver, and the call only writes to `version`.
+        unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(cannot("tell its version"))?;
+        Ok(format!("{}.{}", version / 1000, version % 1000 / 10))
+    }
+
     pub(super) fn make_current(&self) -> Result<(), GpuError> {
         self.context.bind_to_thread().map_err(cannot("use the GPU from this thread"))
     }

@@ -96,6 +96,11 @@ fn load_error(error: libloading::Error) -> LibraryError {
 }
 
 impl Version {
+    /// That of the headers which this build was compiled against, if it was.
+    pub fn built_for() -> Option<Self> {
+        shim::linked().map(|shim| Self(shim.header_version))
+    }
+
     /// Virtual tables only grow within a major version, so a newer library serves older headers.
     fn serves(self, headers: Self) -> bool {
         self.0 / 10_000 == headers.0 / 10_000 && self >= headers

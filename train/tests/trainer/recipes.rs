@@ -50,7 +50,7 @@ fn a_faulty_recipe_is_refused_with_the_reason() {
         (Mode::Colon, ("width = 64", "width = 100"), "multiples of 32"),
         (Mode::Colon, ("\"normal\", ", ""), "needs the class `normal`"),
         (Mode::Colon, ("decoder = 8", "decoder = 8, parts.gfp = false"), "only the EUS network"),
-        (Mode::Colon, ("epochs", "epoch"), "unknown field `epoch`"),
+        (Mode::Colon, ("epochs", "epoch"), "unknown key `epoch`"),
         (Mode::Colon, ("start", "extends = \"../other.toml\"\nstart"), "in the same folder"),
         (Mode::Eus, ("decoder = 8", "decoder = 0"), "needs a decoder"),
         (Mode::Eus, ("\"SM\"", "\"mm\""), "a name of its own"),

@@ -1,14 +1,19 @@
 //! Reads the text files that people edit: configurations, cards, recipes and manifests.
 
+mod advice;
+mod document;
+mod locate;
+mod schema;
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+pub use advice::did_you_mean;
+pub use document::{Document, Mistake};
+pub use schema::keys;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
-
-/// Far above any configuration, card or recipe.
-const MAX_TOML_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TextError {
@@ -16,8 +21,8 @@ pub enum TextError {
     Read { path: PathBuf, cause: io::Error },
     #[error("{path} is larger than the limit of {limit} bytes")]
     TooLarge { path: PathBuf, limit: u64 },
-    #[error("{path}: {cause}")]
-    Toml { path: PathBuf, cause: Box<toml::de::Error> },
+    #[error(transparent)]
+    Mistake(#[from] Mistake),
 }
 
 /// Reads UTF-8, or UTF-16 that starts with a byte order mark.
@@ -34,9 +39,9 @@ pub fn read(path: &Path, limit: u64) -> Result<String, TextError> {
     }
 }
 
+/// Keys must be spelt exactly, so that the same file read as a plain table has the same ones.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, TextError> {
-    toml::from_str(&read(path, MAX_TOML_BYTES)?)
-        .map_err(|cause| TextError::Toml { path: path.into(), cause: Box::new(cause) })
+    Ok(Document::open(path)?.parse_respelling(0)?)
 }
 
 /// Reads a keyword whatever its letter case, for `#[serde(deserialize_with)]`.

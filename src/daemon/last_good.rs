@@ -1,0 +1,82 @@
+//! The service's copy of the last settings that worked, so that a mistake in the file costs no picture at boot.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::ensure;
+
+use super::shared::Shared;
+use super::vet::{Depth, vet};
+use crate::config::{Config, ModelSource, Models};
+use crate::text::Document;
+use crate::whole_file;
+
+/// The settings to start with.
+pub struct Start {
+    pub config: Config,
+    /// They are not the file's, and the screen must say so.
+    pub is_fallback: bool,
+}
+
+/// Only the service has one, in the unit's `StateDirectory`. Whoever starts the daemon by hand gets the error.
+fn copy() -> Option<PathBuf> {
+    let folder = std::env::split_paths(&std::env::var_os("STATE_DIRECTORY")?).next()?;
+    Some(folder.join("last-good.toml"))
+}
+
+pub fn choose(named: Option<&Path>) -> anyhow::Result<Start> {
+    let Some(copy) = copy() else { return Ok(Start { config: Config::load(named)?, is_fallback: false }) };
+    let last_good = || {
+        let unusable = |error: &_| log::error!("the last good settings cannot be used: {error}");
+        copy.exists().then(|| Config::load(Some(&copy)).inspect_err(unusable).ok()).flatten()
+    };
+    let (mistake, config) = match load(named, copy.exists()) {
+        Ok(config) => match vet(&config, Depth::Cards).err().and_then(|problem| Some((problem, last_good()?))) {
+            Some((problem, earlier)) if earlier != config => (Config::blame(named, problem), Some(earlier)),
+            // With nothing better to go back to, a missing model still leaves a picture.
+            _ => return Ok(Start { config, is_fallback: false }),
+        },
+        Err(mistake) => (mistake, last_good()),
+    };
+    let instead = if config.is_some() { "the last good settings" } else { "the default settings and no analysis" };
+    log::error!("{mistake:#}\nstarting with {instead}");
+    Ok(Start { config: config.unwrap_or_else(picture_only), is_fallback: true })
+}
+
+/// A blank file is valid, but one that follows a good file was cut off while it was being saved.
+fn load(named: Option<&Path>, follows_a_good_one: bool) -> anyhow::Result<Config> {
+    if let Some(path) = Config::file(named).filter(|_| follows_a_good_one) {
+        ensure!(!Document::open(path)?.is_blank(), "{} is empty", path.display());
+    }
+    Ok(Config::load(named)?)
+}
+
+/// Nothing says which model this cart is meant to run.
+fn picture_only() -> Config {
+    Config { models: Models { colon: Some(ModelSource::Off), eus: Some(ModelSource::Off) }, ..Config::default() }
+}
+
+/// Copies the settings in effect, at the start and after each reload, once they have served the display and their
+/// models are whole.
+pub(super) fn keep(shared: &Shared) {
+    let Some(copy) = copy() else { return };
+    let mut judged = Config::load(Some(&copy)).ok();
+    while shared.sleep(Duration::from_millis(500)) {
+        let config = Config::clone(&shared.config);
+        if judged.as_ref() == Some(&config) || config == picture_only() || shared.video.lock().last_served.is_none() {
+            continue;
+        }
+        if vet(&config, Depth::Weights).is_ok()
+            && let Err(error) = save(&copy, &config)
+        {
+            log::warn!("cannot keep these settings in {}: {error:#}", copy.display());
+        }
+        judged = Some(config);
+    }
+}
+
+fn save(copy: &Path, config: &Config) -> anyhow::Result<()> {
+    let heading =
+        b"# The last settings that worked. The daemon writes this file, and starts from it if its own is bad.\n";
+    Ok(whole_file::write(copy, &[heading, toml::to_string(config)?.as_bytes()], 0o640)?)
+}

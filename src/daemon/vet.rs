@@ -1,0 +1,62 @@
+//! The checks of a configuration that need GStreamer or other files, but no device.
+
+use crate::config::{Config, ModelSource};
+use crate::inference::card::Mode;
+use crate::text::did_you_mean;
+use crate::video::{Output, Source, VideoError, plugins};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// Quick enough to come before the first picture.
+    Cards,
+    /// Also reads each model's files, and compares their hashes.
+    Weights,
+}
+
+/// The problem is worded for [`Config::blame`].
+pub fn vet(config: &Config, depth: Depth) -> Result<(), String> {
+    let source = Source::from(&config.capture);
+    let key = if matches!(source, Source::Pipeline(_)) { " pipeline:" } else { "" };
+    source.check().map_err(|error| format!("[capture]{key} {}", advise(&error)))?;
+    let output = Output::Configured(config.display.clone());
+    output.check().map_err(|error| format!("[display] pipeline: {}", advise(&error)))?;
+    if let Source::File(file) = &source
+        && !file.exists()
+    {
+        return Err(format!("[capture] file: {} does not exist", file.display()));
+    }
+    config.mode.modes().try_for_each(|mode| vet_model(config, mode, &source, depth))
+}
+
+fn vet_model(config: &Config, mode: Mode, source: &Source, depth: Depth) -> Result<(), String> {
+    if let Some(ModelSource::Card(path)) = config.models.named(mode)
+        && !path.exists()
+    {
+        let advice = did_you_mean(&path.file_name().unwrap_or_default().to_string_lossy(), ["bundled", "off"]);
+        return Err(format!("[models] {mode}: {} does not exist{advice}", path.display()));
+    }
+    let problem = |error: anyhow::Error| match format!("{error:#}") {
+        problem if problem.starts_with("[models]") => problem,
+        problem => format!("[models] {mode}: {problem}"),
+    };
+    let Some(model) = config.models.open(mode).map_err(problem)? else { return Ok(()) };
+    // In `auto` the daemon makes do with the other model.
+    if config.mode.fixed().is_some() {
+        config
+            .models
+            .open_for(mode, source.may_be_a_device())
+            .map_err(|error| format!("mode = \"{mode}\", but {error}"))?;
+    }
+    if depth == Depth::Weights {
+        let mut precisions = model.card.files.keys();
+        precisions.try_for_each(|&precision| model.onnx(precision).map(drop)).map_err(|error| problem(error.into()))?;
+    }
+    Ok(())
+}
+
+fn advise(error: &VideoError) -> String {
+    let VideoError::Parse { cause, .. } = error else { return error.to_string() };
+    let missing = plugins::missing_element(cause);
+    let advice = missing.map(|name| did_you_mean(name, plugins::elements().iter().map(String::as_str)));
+    format!("{cause}{}", advice.unwrap_or_default())
+}

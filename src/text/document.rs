@@ -1,0 +1,96 @@
+//! A TOML file, and mistakes in it with their line.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+use super::advice::{self, Unknown};
+use super::{TextError, locate, read};
+
+/// Far above any configuration, card or recipe.
+const MAX_BYTES: u64 = 1 << 20;
+/// More than any of them has keys. Each costs a parse.
+const MAX_RESPELLINGS: usize = 300;
+const MAX_QUOTED_LETTERS: usize = 160;
+
+pub struct Document {
+    path: PathBuf,
+    text: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub struct Mistake {
+    path: PathBuf,
+    /// Its number and its text.
+    line: Option<(usize, String)>,
+    problem: String,
+}
+
+impl Document {
+    pub fn open(path: &Path) -> Result<Self, TextError> {
+        Ok(Self { path: path.into(), text: read(path, MAX_BYTES)? })
+    }
+
+    /// What a power cut leaves of a file that was being saved.
+    pub fn is_blank(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+
+    /// Keys and keywords may be in any letter case, with `-` for `_`.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Mistake> {
+        self.parse_respelling(MAX_RESPELLINGS)
+    }
+
+    pub(super) fn parse_respelling<T: DeserializeOwned>(&self, limit: usize) -> Result<T, Mistake> {
+        let (mut text, mut respelt) = (self.text.clone(), 0);
+        loop {
+            let error = match toml::from_str(&text) {
+                Ok(value) => return Ok(value),
+                Err(error) => error,
+            };
+            let span = error.span().filter(|span| text.get(span.clone()).is_some());
+            let respelling = span.clone().zip(Unknown::from_message(error.message())).and_then(|(span, unknown)| {
+                let start = span.start + text[span].find(unknown.word)?;
+                Some((start..start + unknown.word.len(), unknown.same_word()?))
+            });
+            match respelling {
+                Some((span, word)) if respelt < limit => text.replace_range(span, word),
+                _ => {
+                    // The whole file's span is an empty one at its start.
+                    let is_whole =
+                        |span: &std::ops::Range<usize>| span.end == 0 && error.message().starts_with("missing");
+                    let line = span.filter(|span| !is_whole(span)).map(|span| locate::line_at(&text, span.start));
+                    let quoted = line.and_then(|line| self.text.lines().nth(line - 1)).unwrap_or_default();
+                    return Err(self.mistake(line, advice::explain::<T>(error.message(), quoted)));
+                }
+            }
+            respelt += 1;
+        }
+    }
+
+    /// Points at the line that a problem speaks of. It is found by its key, best written `[table] key`, and by a
+    /// value in backticks or after "not".
+    pub fn blame(&self, problem: impl fmt::Display) -> Mistake {
+        let problem = problem.to_string();
+        self.mistake(locate::line_of(&self.text, &problem), problem)
+    }
+
+    fn mistake(&self, line: Option<usize>, problem: String) -> Mistake {
+        let quote = |number: usize| {
+            let letters = self.text.lines().nth(number - 1).unwrap_or_default().chars().take(MAX_QUOTED_LETTERS);
+            (number, letters.map(|letter| if letter.is_control() { ' ' } else { letter }).collect())
+        };
+        Mistake { path: self.path.clone(), line: line.map(quote), problem }
+    }
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { path, line, problem } = self;
+        match line {
+            Some((number, text)) => write!(f, "{}, line {number}: {problem}\n{number:>5} | {text}", path.display()),
+            None => write!(f, "{}: {problem}", path.display()),
+        }
+    }
+}
