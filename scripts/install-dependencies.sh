@@ -4,7 +4,7 @@ set -eu
 cd "$(dirname "$0")"
 ./apt-install.sh ca-certificates curl g++ pkg-config python3-pip \
     libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev gstreamer1.0-tools gstreamer1.0-x gstreamer1.0-libav \
-    gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly
+    gstreamer1.0-alsa gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly
 ./install-python-runtime.sh openvino
 needed=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' ../Cargo.toml)
 found=$(rustc --version 2>/dev/null | cut -d ' ' -f 2)

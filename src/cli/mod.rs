@@ -2,6 +2,7 @@
 
 mod analyze;
 mod check;
+mod ctl;
 mod demo;
 mod engine;
 mod latency;
@@ -31,6 +32,8 @@ pub enum Command {
     Analyze(analyze::Args),
     /// Ask the running daemon how it is doing
     Status(status::Args),
+    /// Switch markers, attention, sound or mode in the running daemon, or reload its configuration
+    Ctl(ctl::Args),
     /// Validate a configuration and print the settings in effect
     Check(check::Args),
     /// Build and list TensorRT engines
@@ -74,6 +77,7 @@ impl Command {
             Self::Run(args) => args.run(),
             Self::Analyze(args) => args.run(),
             Self::Status(args) => args.run(),
+            Self::Ctl(args) => args.run(),
             Self::Check(args) => args.run(),
             Self::Engine(args) => args.run(),
             Self::Demo(args) => args.run(),

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use super::ConfigArg;
+use crate::config::Config;
 use crate::daemon;
+use crate::daemon::last_good::Start;
 use crate::video::{Output, Source};
 
 #[derive(clap::Args)]
@@ -22,10 +24,12 @@ impl Args {
     }
 
     fn serve(self) -> anyhow::Result<()> {
-        let config = daemon::last_good::choose(self.config.named())?.config;
+        let Start { config, is_fallback } = daemon::last_good::choose(self.config.named())?;
         let source = self.input.map_or_else(|| (&config.capture).into(), Source::File);
+        let origin =
+            daemon::Origin { file: Config::file(self.config.named()).map(Into::into), is_last_good: is_fallback };
         let output = Output::Configured(config.display.clone());
-        log::info!("{}", daemon::run(config, source, &output)?.figures());
+        log::info!("{}", daemon::run(config, source, &output, origin)?.figures());
         Ok(())
     }
 }

@@ -21,6 +21,7 @@ impl Config {
         let mut config: Self = document.parse()?;
         config.check().map_err(|problem| document.blame(problem))?;
         config.paths_mut().for_each(|file| *file = beside(path, file));
+        config.style().map_err(|problem| document.blame(problem))?;
         Ok(config)
     }
 

@@ -4,6 +4,7 @@ mod display;
 mod file;
 mod metrics;
 mod models;
+mod overlay;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -11,11 +12,13 @@ use std::time::Duration;
 pub use display::{Display, DisplayMode};
 pub use metrics::Metrics;
 pub use models::{ModelSource, Models};
+pub use overlay::{Action, Key, Markers, Pedal, Picture, Sound};
 use serde::{Deserialize, Serialize};
 
 use crate::inference::card::Mode;
 use crate::inference::model::Model;
 use crate::inference::select;
+use crate::overlay::{Labels, Style, StyleError};
 use crate::text;
 
 pub const DEFAULT_DEVICE: &str = "/dev/video0";
@@ -32,7 +35,11 @@ pub struct Config {
     pub models: Models,
     pub inference: select::Settings,
     pub latency: Latency,
+    pub picture: Picture,
     pub markers: Markers,
+    pub labels: Labels,
+    pub sound: Sound,
+    pub pedal: Pedal,
     pub control: Control,
     pub metrics: Metrics,
 }
@@ -64,12 +71,6 @@ pub struct Latency {
     pub max_result_age_ms: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Markers {
-    pub confirm_ms: u64,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Control {
@@ -79,12 +80,6 @@ pub struct Control {
 impl Default for Latency {
     fn default() -> Self {
         Self { max_video_ms: 50, max_result_age_ms: 150 }
-    }
-}
-
-impl Default for Markers {
-    fn default() -> Self {
-        Self { confirm_ms: 100 }
     }
 }
 
@@ -108,12 +103,6 @@ impl Latency {
     }
 }
 
-impl Markers {
-    pub fn confirm(&self) -> Duration {
-        Duration::from_millis(self.confirm_ms)
-    }
-}
-
 impl ModeSetting {
     /// `None` follows the picture.
     pub fn fixed(self) -> Option<Mode> {
@@ -133,9 +122,19 @@ impl ModeSetting {
 impl Config {
     /// Every path that is relative to the file.
     fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let optional = [&mut self.capture.file, &mut self.capture.device, &mut self.metrics.file];
+        let optional = [
+            &mut self.capture.file,
+            &mut self.capture.device,
+            &mut self.metrics.file,
+            &mut self.markers.font,
+            &mut self.pedal.device,
+        ];
         let always = [&mut self.control.socket, &mut self.inference.cache];
         optional.into_iter().flatten().chain(always).chain(self.models.cards_mut())
+    }
+
+    pub fn style(&self) -> Result<Style, StyleError> {
+        Style::new(self.labels.clone(), self.markers.font.as_deref(), self.markers.shape, self.markers.scale as f32)
     }
 
     /// The models that the mode calls for, less those that are switched off.
@@ -156,11 +155,23 @@ impl Config {
         }
         self.metrics.check()?;
         self.display.check()?;
+        if self.sound.device.is_some() && self.sound.pipeline.is_some() {
+            return Err("[sound] takes only one of device and pipeline".into());
+        }
+        for (key, value, range) in
+            [("[markers] scale", self.markers.scale, 0.5..=3.0), ("[sound] volume", self.sound.volume, 0.0..=1.0)]
+        {
+            if !range.contains(&value) {
+                return Err(format!("{key} must be from {} to {}, not {value}", range.start(), range.end()));
+            }
+        }
         let ranges = [
             ("[inference] threads", self.inference.threads as u64, 1..=256),
             ("[latency] max_video_ms", self.latency.max_video_ms, 1..=10_000),
             ("[latency] max_result_age_ms", self.latency.max_result_age_ms, 1..=10_000),
             ("[markers] confirm_ms", self.markers.confirm_ms, 0..=2000),
+            ("[markers] back_on_after_s", self.markers.back_on_after_s, 1..=3600),
+            ("[sound] quiet_ms", self.sound.quiet_ms, 0..=600_000),
         ];
         match ranges.into_iter().find(|(_, value, range)| !range.contains(value)) {
             Some((key, value, range)) => {

@@ -11,6 +11,7 @@ use super::privacy;
 use super::protocol::{Job, Report};
 use crate::analyser::Analyser;
 use crate::inference::card::Mode;
+use crate::picture::motion::Glimpse;
 
 /// How much the model gives way to video when both want a core.
 const NICENESS: i32 = 10;
@@ -46,7 +47,8 @@ pub fn run(job: &str) -> anyhow::Result<()> {
     while !analysers.is_empty() {
         let (offer, picture) = pictures.newest();
         if let Some(analyser) = analysers.iter_mut().find(|analyser| analyser.card.mode == offer.mode) {
-            send(Report::Result(offer, Box::new(analyser.analyse(&picture, offer.area)?)))?;
+            let glimpse = Box::new(Glimpse::of(&picture));
+            send(Report::Result(offer, Box::new(analyser.analyse(&picture, offer.area)?), glimpse))?;
         }
     }
     Ok(())

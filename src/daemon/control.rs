@@ -1,4 +1,4 @@
-//! The control socket. A client sends one line and gets one line of JSON back.
+//! The control socket. A client sends one line of JSON and gets one back.
 
 use std::fs::Permissions;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -8,12 +8,24 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::shared::Shared;
 use super::status::Status;
+use super::switches::Switch;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
+/// A reload reads and hashes the models, which may lie on a slow card.
+const RELOAD_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Request {
+    Status,
+    Switch(Switch),
+    Reload,
+}
 
 /// Removes the socket's file when dropped.
 pub(super) struct Socket(PathBuf);
@@ -52,17 +64,26 @@ fn answer(shared: &Shared, mut client: UnixStream) -> anyhow::Result<()> {
     client.set_read_timeout(Some(TIMEOUT / 4))?;
     let mut request = String::new();
     BufReader::new((&client).take(256)).read_line(&mut request)?;
-    ensure!(request.trim() == "status", "unknown request");
-    Ok(writeln!(client, "{}", serde_json::to_string(&shared.status())?)?)
+    let reply = match serde_json::from_str(&request)? {
+        Request::Status => Ok(serde_json::to_value(shared.status())?),
+        Request::Switch(switch) => Ok(serde_json::to_value(shared.switch(switch))?),
+        Request::Reload => super::settings::reload(shared).map(Into::into),
+    };
+    Ok(writeln!(client, "{}", serde_json::to_string(&reply.map_err(|error| format!("{error:#}")))?)?)
 }
 
 /// Asks the daemon that listens at `path`.
-pub fn status(path: &Path) -> anyhow::Result<Status> {
-    let ask = || {
+pub fn ask<T: DeserializeOwned>(path: &Path, request: Request) -> anyhow::Result<T> {
+    let exchange = || {
         let mut daemon = UnixStream::connect(path)?;
-        daemon.set_read_timeout(Some(TIMEOUT))?;
-        daemon.write_all(b"status\n")?;
+        daemon.set_read_timeout(Some(if request == Request::Reload { RELOAD_TIMEOUT } else { TIMEOUT }))?;
+        writeln!(daemon, "{}", serde_json::to_string(&request)?)?;
         anyhow::Ok(serde_json::from_reader(BufReader::new(daemon))?)
     };
-    ask().with_context(|| format!("no daemon answers at {}", path.display()))
+    let reply: Result<T, String> = exchange().with_context(|| format!("no daemon answers at {}", path.display()))?;
+    reply.map_err(|refusal| anyhow!(refusal))
+}
+
+pub fn status(path: &Path) -> anyhow::Result<Status> {
+    ask(path, Request::Status)
 }

@@ -1,55 +1,124 @@
-//! Keeps the status on screen true.
+//! Keeps everything on screen but the markers true.
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use super::health::Demand;
+use super::marker::Explanation;
+use super::settings::Settings;
+use super::setup;
 use super::shared::Shared;
 use super::status::Signal;
-use crate::inference::card::Mode;
-use crate::overlay::{self, Patch, StatusLine};
-use crate::picture::format::Layout;
-use crate::picture::geometry::Rect;
+use super::switches::Switches;
+use crate::overlay::{self, Patch, Placement, StatusPatches, StatusText, Word};
+use crate::picture::survey::Survey;
+
+const INSET_INTERVAL: Duration = Duration::from_millis(100);
+/// How often a cramped screen is searched for more room, and the set-up page is brought up to date.
+const SLOW_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What is drawn whatever the findings.
 #[derive(Clone, Default)]
 pub struct Dressing {
-    pub status: Patch,
+    pub status: Arc<StatusPatches>,
     /// For a frame that comes too late.
-    pub delayed: Patch,
+    pub delayed: Arc<Patch>,
+    pub inset: Option<Arc<Patch>>,
+    pub setup: Option<Arc<Patch>>,
 }
 
-/// Redraws the dressing when the status changes, away from the display thread.
+/// Redraws what has changed, away from the display thread.
 #[derive(Default)]
 pub struct Dresser {
-    drawn: Option<(StatusLine, Layout, Option<Rect>)>,
+    dressing: Dressing,
+    placement: Option<Placement>,
+    drawn: Option<(StatusText, Placement, Arc<Settings>)>,
+    last_slow: Duration,
+    last_inset: Duration,
 }
 
 impl Dresser {
+    /// `None` if nothing has changed.
     pub fn update(&mut self, shared: &Shared) -> Option<Dressing> {
-        let (signal, survey) = {
+        let (now, settings) = (shared.now(), shared.settings());
+        let (is_live, survey, room) = {
             let video = shared.video.lock();
-            (video.signal(shared.now()), video.survey)
+            (video.signal(now) == Signal::Live, video.survey, video.room.clone())
         };
-        let demand =
-            match survey.map(|survey| (survey.target(shared.config.mode.fixed()), survey.area.and(survey.kind))) {
-                _ if signal != Signal::Live => Demand::Pause("no signal"),
-                Some((Some((mode, _)), _)) => Demand::Analyse(mode),
-                Some((None, Some(Mode::Eus))) => Demand::Pause("ultrasound picture, in colon mode"),
-                Some((None, Some(Mode::Colon))) => Demand::Pause("optical picture, in EUS mode"),
-                _ => Demand::Pause("no endoscope picture found"),
-            };
-        let line = {
-            let (mut health, now) = (shared.health.lock(), shared.now());
-            health.demand_is(now, demand);
-            health.status_line(now)
+        let live = survey.filter(|_| is_live);
+        shared.switches.lock().tick(now, live.is_some_and(|survey| survey.is_tissue), &settings.config);
+        let switches = shared.switches();
+        let demand = match live {
+            Some(survey) => survey
+                .target(switches.mode.fixed())
+                .map_or(Demand::Pause(Word::for_pause(&survey)), |(mode, _)| Demand::Analyse(mode)),
+            None => Demand::Pause(if is_live { Word::NoPicture } else { Word::NoSignal }),
         };
-        let layout = survey?.layout;
-        let wanted = (line, layout, survey?.area);
-        if self.drawn.as_ref() == Some(&wanted) {
-            return None;
+        let health = {
+            let mut health = shared.health.lock();
+            health.demand_is(shared.now(), demand);
+            health.summary(shared.now())
+        };
+
+        let Survey { layout, area, is_frozen, .. } = survey?;
+        let is_slow_due = now.saturating_sub(self.last_slow) >= SLOW_INTERVAL;
+        self.last_slow = if is_slow_due { now } else { self.last_slow };
+        let kept = self
+            .placement
+            .filter(|placement| placement.holds(layout, area, &room) && !(is_slow_due && placement.is_cramped()));
+        let placement = *self.placement.insert(kept.unwrap_or_else(|| Placement::find(layout, area, &room)));
+        let explanation = shared.explanation.lock().clone().filter(|explanation| {
+            switches.attention && now.saturating_sub(explanation.captured) <= 2 * shared.config.latency.max_result_age()
+        });
+
+        let mut text = health.text(&settings.style);
+        let (is_bad_config, note) =
+            (shared.runs_on_last_good_config(), note(switches, &placement, explanation.as_deref()));
+        let tags =
+            [(!switches.markers, Word::MarkersOff), (is_frozen, Word::Still), (is_bad_config, Word::LastGoodConfig)];
+        text.tags.extend(tags.into_iter().filter_map(|(holds, tag)| holds.then_some(tag)));
+        let is_muted = !switches.sound && settings.config.sound.enabled;
+        let notes = [is_bad_config.then_some(Word::LastGoodConfigAdvice), note, is_muted.then_some(Word::SoundOff)];
+        text.details.extend(notes.into_iter().flatten().map(|word| settings.style.say(word).to_owned()));
+
+        let mut has_changed = self.draw_status(text, placement, &settings);
+        let shown =
+            explanation.as_ref().and_then(|explanation| Some((&explanation.glimpse, explanation.attention.as_ref()?)));
+        if has_changed
+            || shown.is_some() != self.dressing.inset.is_some()
+            || now.saturating_sub(self.last_inset) >= INSET_INTERVAL
+        {
+            let inset = shown
+                .map(|(glimpse, attention)| Arc::new(overlay::inset(&settings.style, &placement, glimpse, attention)));
+            has_changed |= std::mem::replace(&mut self.dressing.inset, inset).is_some() || shown.is_some();
+            self.last_inset = now;
         }
-        let (line, _, area) = self.drawn.insert(wanted);
-        Some(Dressing {
-            status: overlay::status(line, layout, *area),
-            delayed: overlay::banner("VIDEO DELAYED", layout, *area),
-        })
+        if switches.setup != self.dressing.setup.is_some() || (switches.setup && is_slow_due) {
+            self.dressing.setup = switches.setup.then(|| Arc::new(setup::page(shared, layout, area)));
+            has_changed = true;
+        }
+        has_changed.then(|| self.dressing.clone())
+    }
+
+    fn draw_status(&mut self, text: StatusText, placement: Placement, settings: &Arc<Settings>) -> bool {
+        if self
+            .drawn
+            .as_ref()
+            .is_some_and(|drawn| (&drawn.0, drawn.1) == (&text, placement) && Arc::ptr_eq(&drawn.2, settings))
+        {
+            return false;
+        }
+        self.dressing.status = Arc::new(overlay::status(&settings.style, &text, &placement));
+        self.dressing.delayed = Arc::new(overlay::banner(&settings.style, Word::VideoDelayed, &placement));
+        self.drawn = Some((text, placement, settings.clone()));
+        true
+    }
+}
+
+/// Why there is no inset though one was asked for.
+fn note(switches: Switches, placement: &Placement, explanation: Option<&Explanation>) -> Option<Word> {
+    match explanation.filter(|_| switches.attention)? {
+        Explanation { attention: None, .. } => Some(Word::NoAttention),
+        _ => placement.inset.is_none().then_some(Word::NoRoom),
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::status::{Analysis, AnalysisCounts};
 use crate::inference::card::{Card, Mode};
 use crate::inference::select::{Choice, Stage};
-use crate::overlay::{StatusLine, Tone};
+use crate::overlay::{StatusText, Style, Tone, Word};
 
 /// How long the process may be silent before it is replaced: while running, loading and building.
 const HUNG_AFTER: Duration = Duration::from_secs(3);
@@ -32,7 +32,7 @@ pub enum ModelState {
 pub enum Demand {
     Analyse(Mode),
     /// Nothing, and why.
-    Pause(&'static str),
+    Pause(Word),
 }
 
 #[derive(Debug)]
@@ -57,7 +57,7 @@ impl Health {
             max_age,
             models: [Mode::Colon, Mode::Eus]
                 .map(|mode| if is_off(mode) { ModelState::SwitchedOff } else { ModelState::Busy(Stage::Loading) }),
-            demand: Demand::Pause("no picture"),
+            demand: Demand::Pause(Word::NoPicture),
             expected_since: Duration::ZERO,
             last_report: Duration::ZERO,
             last_drawable: None,
@@ -65,6 +65,16 @@ impl Health {
             counts: AnalysisCounts::default(),
             process: None,
         }
+    }
+
+    /// For a new job, which is no fault.
+    pub fn start_over(&mut self, is_off: impl Fn(Mode) -> bool) {
+        *self = Self {
+            demand: self.demand,
+            counts: self.counts,
+            last_report: self.last_report,
+            ..Self::new(self.max_age, is_off)
+        };
     }
 
     pub fn demand_is(&mut self, now: Duration, demand: Demand) {
@@ -142,7 +152,7 @@ impl Health {
     }
 
     /// The state, and the reason for any state but `Active`.
-    pub fn judge(&self, now: Duration) -> (Analysis, &str) {
+    pub fn judge(&self, now: Duration) -> (Analysis, Word) {
         let is_usable = |model: &ModelState| matches!(model, ModelState::Busy(_) | ModelState::Ready(_));
         let mode = match self.demand {
             Demand::Pause(reason) if self.models.iter().any(is_usable) => return (Analysis::Paused, reason),
@@ -152,26 +162,26 @@ impl Health {
             Demand::Analyse(mode) => mode,
         };
         match &self.models[mode as usize] {
-            ModelState::SwitchedOff => return (Analysis::Off, "no model is configured"),
-            ModelState::Failed(_) => return (Analysis::Off, "the model cannot be used; see the log"),
-            ModelState::Lost => return (Analysis::Off, "the model stopped and is being restarted"),
+            ModelState::SwitchedOff => return (Analysis::Off, Word::NoModel),
+            ModelState::Failed(_) => return (Analysis::Off, Word::ModelFailed),
+            ModelState::Lost => return (Analysis::Off, Word::ModelStopped),
             _ if self.models.iter().any(|model| matches!(model, ModelState::Busy(Stage::Building))) => {
-                return (Analysis::Starting, "building a TensorRT engine; this takes minutes");
+                return (Analysis::Starting, Word::BuildingEngine);
             }
             _ if self.models.iter().any(|model| matches!(model, ModelState::Busy(_))) => {
-                return (Analysis::Starting, "loading the model");
+                return (Analysis::Starting, Word::LoadingModel);
             }
             ModelState::Busy(_) | ModelState::Ready(_) => {}
         }
         let age = now.saturating_sub(self.last_drawable.unwrap_or(self.expected_since));
         if age > 2 * self.max_age {
-            (Analysis::Off, "no results in time to be drawn")
+            (Analysis::Off, Word::NoResults)
         } else if self.last_drawable.is_none() {
-            (Analysis::Starting, "waiting for the first result")
+            (Analysis::Starting, Word::FirstResult)
         } else if age > self.max_age || self.last_lapse.is_some_and(|lapse| now.saturating_sub(lapse) < DEGRADED_FOR) {
-            (Analysis::Degraded, "the model is slow; markers may be missing")
+            (Analysis::Degraded, Word::ModelSlow)
         } else {
-            (Analysis::Active, "")
+            (Analysis::Active, Word::AnalysisOn)
         }
     }
 
@@ -182,27 +192,42 @@ impl Health {
             .find_map(|model| if let ModelState::Failed(reason) = model { Some(reason.as_str()) } else { None })
     }
 
-    pub fn status_line(&self, now: Duration) -> StatusLine {
+    pub fn summary(&self, now: Duration) -> Summary {
         let (analysis, reason) = self.judge(now);
-        let running = self.model().map(|model| StatusLine::active(&model.0, &model.1));
-        let (state, tone, detail) = match (analysis, running) {
-            (Analysis::Active, Some(line)) => return line,
-            // Markers are still drawn, so their provenance stays up.
-            (Analysis::Degraded, Some(line)) => ("ANALYSIS DEGRADED", Tone::Warning, line.detail),
-            (Analysis::Starting, _) => ("ANALYSIS STARTING", Tone::Waiting, reason.into()),
-            (Analysis::Paused, _) => ("ANALYSIS PAUSED", Tone::Waiting, reason.into()),
-            _ => ("ANALYSIS OFF", Tone::Warning, reason.into()),
-        };
-        StatusLine { state: state.into(), tone, detail }
+        Summary { analysis, reason, model: self.model().cloned() }
     }
 
-    fn loaded(&self, mode: Mode) -> Option<&LoadedModel> {
+    pub fn loaded(&self, mode: Mode) -> Option<&LoadedModel> {
         let ModelState::Ready(model) = &self.models[mode as usize] else { return None };
         Some(model)
     }
 
     fn expect_afresh(&mut self, now: Duration) {
         (self.expected_since, self.last_drawable, self.last_lapse) = (now, None, None);
+    }
+}
+
+/// What the screen is to say of analysis.
+pub struct Summary {
+    analysis: Analysis,
+    reason: Word,
+    model: Option<LoadedModel>,
+}
+
+impl Summary {
+    pub fn text(&self, style: &Style) -> StatusText {
+        let running = self.model.as_ref().map(|model| StatusText::active(style, &model.0, &model.1));
+        let reason = [style.say(self.reason).to_owned()];
+        match (self.analysis, running) {
+            (Analysis::Active, Some(text)) => text,
+            // Markers are still drawn, so their provenance stays up.
+            (Analysis::Degraded, Some(text)) => {
+                StatusText::new(Word::AnalysisDegraded, Tone::Warning, reason.into_iter().chain(text.details))
+            }
+            (Analysis::Starting, _) => StatusText::new(Word::AnalysisStarting, Tone::Waiting, reason),
+            (Analysis::Paused, _) => StatusText::new(Word::AnalysisPaused, Tone::Waiting, reason),
+            _ => StatusText::new(Word::AnalysisOff, Tone::Warning, reason),
+        }
     }
 }
 
@@ -254,20 +279,20 @@ mod tests {
     fn silence_reads_off_and_then_counts_as_a_hang() {
         let mut health = running();
         health.result(ms(20), Mode::Colon, ms(0), None);
-        assert_eq!(health.status_line(ms(400)).state, "ANALYSIS OFF");
+        assert_eq!(health.summary(ms(400)).text(&Style::default()).state, Word::AnalysisOff);
         assert!(!health.is_hung(ms(2900)) && health.is_hung(ms(3100)));
     }
 
     #[test]
     fn neither_a_pause_nor_an_engine_build_is_a_hang() {
         let mut health = running();
-        health.demand_is(ms(10), Demand::Pause("no signal"));
+        health.demand_is(ms(10), Demand::Pause(Word::NoSignal));
         assert!(!health.is_hung(ms(60_000)));
         health.demand_is(ms(60_000), Demand::Analyse(Mode::Colon));
         assert!(!health.is_hung(ms(61_000)));
         health.model_is(ms(61_000), Mode::Colon, ModelState::Busy(Stage::Building));
         assert!(!health.is_hung(ms(900_000)));
-        assert!(health.status_line(ms(900_000)).detail.contains("building a TensorRT engine"));
+        assert_eq!(health.judge(ms(900_000)), (Analysis::Starting, Word::BuildingEngine));
     }
 
     #[test]

@@ -31,9 +31,22 @@ pub fn run(shared: &Arc<Shared>, source: &Source, offers: Writer) -> anyhow::Res
     give_back.send(Thumbnail::default())?;
     super::spawn("surveyor", shared, move |shared| {
         let mut surveyor = Surveyor::default();
+        let mut misfit = None;
         for thumbnail in thumbnails {
+            surveyor.fixed_area = shared.settings().config.picture.fixed_area();
             let survey = surveyor.observe(shared.now(), &thumbnail);
-            shared.video.lock().survey = Some(survey);
+            let (room, mut video) = (Arc::new(surveyor.room().clone()), shared.video.lock());
+            (video.survey, video.room) = (Some(survey), room);
+            drop(video);
+            let size = (surveyor.fixed_area.is_some() && surveyor.fixed_area != survey.area)
+                .then_some(survey.layout.rect().size);
+            if let Some(size) = size.filter(|_| std::mem::replace(&mut misfit, size) != size) {
+                log::warn!(
+                    "[picture] area lies outside a {}×{} frame, so the area is found automatically",
+                    size.width,
+                    size.height
+                );
+            }
             give_back.send(thumbnail)?;
         }
         Ok(())
@@ -87,15 +100,14 @@ impl Intake {
         super::priority::raise_this_thread();
         let (captured, layout) = (self.shared.time_of(frame.captured), frame.layout());
         let survey = self.shared.video.lock().survey.filter(|survey| survey.layout == layout);
-        let config = &self.shared.config;
         let target = survey
-            .and_then(|survey| survey.target(config.mode.fixed()))
-            .filter(|&(mode, _)| !config.models.is_off(mode));
+            .and_then(|survey| survey.target(self.shared.switches().mode.fixed()))
+            .filter(|&(mode, _)| !self.shared.settings().config.models.is_off(mode));
         let read = frame.read(|pixels| {
             if let Some((mode, area)) = target {
                 self.offers.offer(Offer { captured, period: frame.period(), mode, layout, area }, pixels);
             }
-            if (survey.is_none() || Surveyor::is_due(self.last_survey, captured))
+            if survey.is_none_or(|survey| survey.is_due(self.last_survey, captured))
                 && let Ok(mut thumbnail) = self.surveyed.try_recv()
             {
                 thumbnail.take(pixels);

@@ -44,7 +44,7 @@ pub fn choose(named: Option<&Path>) -> anyhow::Result<Start> {
 }
 
 /// A blank file is valid, but one that follows a good file was cut off while it was being saved.
-fn load(named: Option<&Path>, follows_a_good_one: bool) -> anyhow::Result<Config> {
+pub(super) fn load(named: Option<&Path>, follows_a_good_one: bool) -> anyhow::Result<Config> {
     if let Some(path) = Config::file(named).filter(|_| follows_a_good_one) {
         ensure!(!Document::open(path)?.is_blank(), "{} is empty", path.display());
     }
@@ -62,7 +62,7 @@ pub(super) fn keep(shared: &Shared) {
     let Some(copy) = copy() else { return };
     let mut judged = Config::load(Some(&copy)).ok();
     while shared.sleep(Duration::from_millis(500)) {
-        let config = Config::clone(&shared.config);
+        let config = shared.settings().config.clone();
         if judged.as_ref() == Some(&config) || config == picture_only() || shared.video.lock().last_served.is_none() {
             continue;
         }

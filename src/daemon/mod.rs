@@ -1,22 +1,28 @@
 //! The wiring of `endocart run`. `docs/architecture.md` has a picture of its threads.
 
 pub mod analysis;
+mod chime;
 pub mod control;
 mod dresser;
 pub mod exchange;
 mod health;
 mod intake;
 pub mod last_good;
+mod marker;
 pub mod metrics;
+pub mod pedal;
 mod presenter;
 mod priority;
 mod privacy;
 mod protocol;
 pub mod sandbox;
 pub mod service;
+mod settings;
+mod setup;
 mod shared;
 pub mod status;
 mod supervisor;
+pub mod switches;
 mod timeliness;
 pub mod vet;
 
@@ -26,7 +32,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::config::Config;
 use crate::video::{Display, Output, Source};
@@ -41,10 +47,22 @@ const RECORDING_GRACE: Duration = Duration::from_secs(30);
 /// How long the threads then get to end.
 const THREAD_GRACE: Duration = Duration::from_millis(800);
 
+/// Where a configuration came from.
+#[derive(Default)]
+pub struct Origin {
+    /// For a reload.
+    pub file: Option<std::path::PathBuf>,
+    /// The file is at fault, and this is the last one that was not. The screen says so until a reload succeeds.
+    pub is_last_good: bool,
+}
+
 /// Runs until SIGTERM or SIGINT, or until a recording ends, and returns the last status.
-pub fn run(config: Config, source: Source, output: &Output) -> anyhow::Result<Status> {
+pub fn run(config: Config, source: Source, output: &Output, origin: Origin) -> anyhow::Result<Status> {
     crate::logging::never_wait()?;
     privacy::keep_pixels_off_disk();
+    let must_reload = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(SIGHUP, must_reload.clone())?;
+    let settings = settings::Settings::new(config)?;
     let (display, screen) = service::patiently(|| Display::open(output)).context("cannot open the display")?;
     // Only now, so that a signal still ends a start that hangs in the sink.
     let signalled = Arc::new(AtomicBool::new(false));
@@ -52,14 +70,16 @@ pub fn run(config: Config, source: Source, output: &Output) -> anyhow::Result<St
         signal_hook::flag::register(signal, signalled.clone())?;
     }
 
-    let shared = Arc::new(Shared::new(config));
+    let shared = Arc::new(Shared::new(settings, origin));
     let is_monitor = matches!(output, Output::Configured(display) if display.pipeline.is_none());
     let offers = exchange::Writer::new().context("cannot create shared memory")?;
     let (markers_in, markers) = triple_buffer::triple_buffer(&None);
     let (mut dressing_in, dressing) = triple_buffer::triple_buffer(&Default::default());
     let _socket = control::serve(&shared).inspect_err(|error| log::warn!("`endocart status` will not work: {error:#}"));
 
-    let supervisor = supervisor::Supervisor::new(shared.clone(), offers.file()?, source.may_be_a_device(), markers_in);
+    let (new_lesion, new_lesions) = std::sync::mpsc::sync_channel(1);
+    let marker = marker::Marker::new(markers_in, new_lesion);
+    let supervisor = supervisor::Supervisor::new(shared.clone(), offers.file()?, source.may_be_a_device(), marker);
     let presenter = presenter::Presenter::new(shared.clone(), screen, source.is_recording(), markers, dressing);
     let video = spawn("display", &shared, move |_| presenter.run())?;
     let capture = spawn("intake", &shared, move |shared| intake::run(shared, &source, offers))?;
@@ -72,6 +92,18 @@ pub fn run(config: Config, source: Source, output: &Output) -> anyhow::Result<St
         let shared = shared.clone();
         std::thread::Builder::new().name(name.into()).spawn(move || chore(&shared))?;
     }
+
+    spawn("chime", &shared, move |shared| chime::run(shared, &new_lesions))?;
+    spawn("pedal", &shared, |shared| pedal::run(shared))?;
+    // Not on this thread, since a slow disk would then leave the status on screen stale.
+    spawn("reload", &shared, move |shared| {
+        while shared.sleep(Duration::from_millis(100)) {
+            if must_reload.swap(false, std::sync::atomic::Ordering::Relaxed) {
+                let _logged = settings::reload(shared);
+            }
+        }
+        Ok(())
+    })?;
 
     let is_signalled = || signalled.load(std::sync::atomic::Ordering::Relaxed);
     let mut dresser = dresser::Dresser::default();

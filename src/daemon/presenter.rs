@@ -9,17 +9,36 @@ use super::dresser::Dressing;
 use super::shared::{self, STALL, Shared};
 use super::status::Signal;
 use super::timeliness::{Timeliness, Verdict};
-use crate::overlay::{self, Patch};
+use crate::overlay::{self, Marks, Places, Word};
+use crate::picture::geometry::Shift;
+use crate::picture::motion::Texture;
 use crate::video::{Screen, VideoFrame};
 
 /// How long a source gets for its first frame.
 const FIRST_FRAME: Duration = Duration::from_secs(1);
 
+/// How long each step of the sign of life lasts.
+const LIFE_STEP: Duration = Duration::from_millis(100);
+
 /// The markers for one analysed frame.
 #[derive(Clone)]
 pub struct Markers {
     pub captured: Duration,
-    pub patch: Patch,
+    pub texture: Texture,
+    pub marks: Marks,
+}
+
+impl Markers {
+    /// Where they belong on `frame`, if they are to be drawn at all.
+    fn places(&self, shared: &Shared, frame: &VideoFrame, now: Duration) -> Option<Places> {
+        let slack = shared.config.latency.max_result_age().checked_sub(now.saturating_sub(self.captured));
+        let slack = slack.filter(|_| shared.switches().markers)?;
+        let mut places = frame.read(|pixels| self.marks.follow(&self.texture, pixels, slack)).ok()?;
+        if !shared.settings().config.markers.follow_motion {
+            places.iter_mut().flatten().for_each(|shift| *shift = Shift::zero());
+        }
+        Some(places)
+    }
 }
 
 pub struct Presenter {
@@ -81,15 +100,25 @@ impl Presenter {
             return Ok(());
         }
         let position = self.position(self.shared.time_of(frame.captured));
-        let is_due = |markers: &&Markers| {
-            now.saturating_sub(markers.captured) <= latency.max_result_age() && !markers.patch.is_empty()
-        };
-        let (markers, dressing) = (self.markers.read().as_ref().filter(is_due), self.dressing.read());
-        let banner = (verdict == Verdict::ShowAsDelayed).then_some(&dressing.delayed);
-        let patches = [markers.map(|markers| &markers.patch), Some(&dressing.status), banner];
+        let (markers, dressing) = (self.markers.read().as_ref(), self.dressing.read());
+        let places = markers.and_then(|markers| markers.places(&self.shared, &frame, now)).unwrap_or_default();
+        let markers = markers.filter(|_| places.iter().any(Option::is_some));
+        let status = &*dressing.status;
+        let life = status.life.get((now.as_millis() / LIFE_STEP.as_millis()) as usize % status.life.len().max(1));
+        let banner = (verdict == Verdict::ShowAsDelayed).then_some(&*dressing.delayed);
+        let patches = [
+            Some(&status.corners),
+            Some(&status.text),
+            life,
+            dressing.inset.as_deref(),
+            dressing.setup.as_deref(),
+            banner,
+        ];
         self.shared.video.lock().showing_since = Some(now);
-        self.screen
-            .show(frame, position, |pixels| patches.into_iter().flatten().for_each(|patch| patch.apply(pixels)))?;
+        self.screen.show(frame, position, |pixels| {
+            markers.inspect(|markers| markers.marks.apply_at(&places, pixels));
+            patches.into_iter().flatten().for_each(|patch| patch.apply(pixels));
+        })?;
 
         let done = self.shared.now();
         self.timeliness.display_took(done - now);
@@ -111,14 +140,17 @@ impl Presenter {
         let now = self.shared.now();
         let (headline, advice) = match self.shared.video.lock().signal(now) {
             Signal::Live => return Ok(()),
-            Signal::None => ("NO SIGNAL", "Check the cable from the video processor, or use the direct cable."),
-            Signal::Unsupported => {
-                ("UNSUPPORTED SIGNAL", "Change the video processor's output format, or use the direct cable.")
-            }
+            Signal::None => (Word::NoSignal, Word::NoSignalAdvice),
+            Signal::Unsupported => (Word::UnsupportedSignal, Word::UnsupportedSignalAdvice),
         };
         let position = self.position(now);
         self.shared.video.lock().showing_since = Some(now);
-        self.screen.show_blank(position, |frame| overlay::notice(frame, headline, advice))?;
+        self.screen.show_blank(position, |frame| {
+            overlay::notice(&self.shared.settings().style, frame, headline, advice);
+            if self.shared.switches().setup {
+                super::setup::page(&self.shared, frame.layout, None).apply(frame);
+            }
+        })?;
         let mut video = self.shared.video.lock();
         (video.showing_since, video.last_served) = (None, Some(self.shared.now()));
         Ok(())

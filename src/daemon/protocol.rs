@@ -7,9 +7,10 @@ use crate::config::Models;
 use crate::findings::Reading;
 use crate::inference::card::{Card, Mode, Precision};
 use crate::inference::select::{Choice, Settings, Stage};
+use crate::picture::motion::Glimpse;
 
 /// The analysis process's one argument.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     pub modes: Vec<Mode>,
     pub models: Models,
@@ -18,6 +19,8 @@ pub struct Job {
     pub crashes: Vec<Precision>,
     /// Whether the pictures may be a patient's.
     pub from_device: bool,
+    /// Tells a job from an earlier one that named the same files.
+    pub revision: u64,
 }
 
 /// One line of the analysis process's output.
@@ -27,5 +30,5 @@ pub enum Report {
     Ready(Mode, Box<(Card, Choice)>),
     /// The model cannot run, and why.
     Failed(Mode, String),
-    Result(Offer, Box<Reading>),
+    Result(Offer, Box<Reading>, Box<Glimpse>),
 }

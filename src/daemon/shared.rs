@@ -1,14 +1,20 @@
 //! What the daemon's threads share. Each lock is held for a few moves, never across I/O or drawing.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
+use super::Origin;
 use super::health::Health;
+use super::marker::Explanation;
+use super::settings::Settings;
 use super::status::{Analysis, Delays, FrameCounts, ModelStatus, Signal, Status};
+use super::switches::{Switch, Switches};
 use crate::config::Config;
 use crate::picture::geometry::xywh;
+use crate::picture::room::Room;
 use crate::picture::survey::Survey;
 use crate::video::VideoFrame;
 
@@ -18,7 +24,13 @@ pub const STALL: Duration = Duration::from_millis(200);
 pub const DISPLAY_STALL: Duration = Duration::from_secs(3);
 
 pub struct Shared {
+    /// As it was at the start. [`Self::settings`] has what a reload can change.
     pub config: Config,
+    settings: Mutex<Arc<Settings>>,
+    pub config_file: Mutex<Option<std::path::PathBuf>>,
+    is_last_good: AtomicBool,
+    pub switches: Mutex<Switches>,
+    pub explanation: Mutex<Option<Arc<Explanation>>>,
     epoch: Instant,
     stopping: AtomicBool,
     /// The frame that waits for the display; a newer one replaces it.
@@ -38,6 +50,9 @@ pub struct Video {
     /// When the sink last took a frame or a notice.
     pub last_served: Option<Duration>,
     pub survey: Option<Survey>,
+    pub room: Arc<Room>,
+    /// From one frame to the next.
+    pub period: Option<Duration>,
     pub frames: FrameCounts,
     pub video_delays: Delays,
     pub marker_delays: Delays,
@@ -63,7 +78,8 @@ pub fn patience(frame: &VideoFrame) -> Duration {
 }
 
 impl Shared {
-    pub fn new(config: Config) -> Self {
+    pub fn new(settings: Settings, origin: Origin) -> Self {
+        let config = settings.config.clone();
         let is_off = |mode| config.models.is_off(mode) || !config.mode.modes().any(|wanted| wanted == mode);
         let video = Video {
             live_until: None,
@@ -71,19 +87,53 @@ impl Shared {
             showing_since: None,
             last_served: None,
             survey: None,
+            room: Arc::default(),
+            period: None,
             frames: FrameCounts::default(),
             video_delays: Delays::default(),
             marker_delays: Delays::default(),
         };
         Self {
             health: Mutex::new(Health::new(config.latency.max_result_age(), is_off)),
+            switches: Mutex::new(Switches::new(&config)),
             config,
+            settings: Mutex::new(Arc::new(settings)),
+            config_file: Mutex::new(origin.file),
+            is_last_good: origin.is_last_good.into(),
+            explanation: Mutex::default(),
             epoch: Instant::now(),
             stopping: AtomicBool::new(false),
             waiting: Mutex::new(None),
             arrived: Condvar::new(),
             video: Mutex::new(video),
         }
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        self.settings.lock().clone()
+    }
+
+    pub fn replace_settings(&self, settings: Settings) {
+        let settings = Arc::new(settings);
+        // Dropped only once the lock is free.
+        let _old = std::mem::replace(&mut *self.settings.lock(), settings);
+        self.is_last_good.store(false, Ordering::Relaxed);
+    }
+
+    pub fn runs_on_last_good_config(&self) -> bool {
+        self.is_last_good.load(Ordering::Relaxed)
+    }
+
+    pub fn switches(&self) -> Switches {
+        *self.switches.lock()
+    }
+
+    pub fn switch(&self, switch: Switch) -> Switches {
+        let settings = self.settings();
+        self.switches.lock().set(self.now(), switch, &settings.config);
+        let switches = self.switches();
+        log::info!("{switches}");
+        switches
     }
 
     /// The daemon's clock.
@@ -115,10 +165,12 @@ impl Shared {
 
     pub fn put_frame(&self, frame: VideoFrame) {
         let live_until = Some(self.now() + patience(&frame));
+        let period = frame.period();
         let replaced = self.waiting.lock().replace(frame);
         self.arrived.notify_one();
         let mut video = self.video.lock();
         (video.live_until, video.is_unsupported) = (live_until, false);
+        video.period = period;
         video.frames.captured += 1;
         video.frames.dropped += u64::from(replaced.is_some());
     }
@@ -143,6 +195,7 @@ impl Shared {
             )
         };
         let (video_delay_ms, marker_delay_ms) = (video_delays.spread(), marker_delays.spread());
+        let switches = self.switches();
         let health = self.health.lock();
         let (analysis, reason) = health.judge(now);
         let survey = survey.filter(|_| signal == Signal::Live);
@@ -151,7 +204,7 @@ impl Shared {
             display_stalled,
             analysis,
             reason: (analysis != Analysis::Active)
-                .then(|| health.failure().filter(|_| analysis == Analysis::Off).unwrap_or(reason).into()),
+                .then(|| health.failure().filter(|_| analysis == Analysis::Off).unwrap_or(reason.english()).into()),
             model: health.model().map(|model| {
                 let (card, choice) = &**model;
                 ModelStatus {
@@ -163,6 +216,9 @@ impl Shared {
             }),
             size: survey.map(|survey| [survey.layout.width, survey.layout.height]),
             area: survey.and_then(|survey| survey.area).map(xywh),
+            still: survey.is_some_and(|survey| survey.is_frozen),
+            switches,
+            last_good_config: self.runs_on_last_good_config(),
             frames,
             results: health.counts,
             video_delay_ms,

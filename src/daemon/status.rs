@@ -6,6 +6,7 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
+use super::switches::Switches;
 use crate::inference::card::Mode;
 use crate::inference::select::Choice;
 
@@ -40,6 +41,11 @@ pub struct Status {
     pub size: Option<[u32; 2]>,
     /// The picture area as x, y, width and height.
     pub area: Option<[u32; 4]>,
+    /// The picture has stopped changing.
+    pub still: bool,
+    pub switches: Switches,
+    /// The configuration file is at fault, and an earlier one is in use.
+    pub last_good_config: bool,
     pub frames: FrameCounts,
     pub results: AnalysisCounts,
     /// From a frame's capture until the display has taken it.
@@ -142,6 +148,9 @@ impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let size = self.size.map(|[width, height]| format!(", {width}×{height}")).unwrap_or_default();
         writeln!(f, "signal        {}{size}", format!("{:?}", self.signal).to_lowercase())?;
+        if self.still {
+            writeln!(f, "picture       still")?;
+        }
         if self.display_stalled {
             writeln!(f, "display       stalled: it takes no frames")?;
         }
@@ -151,6 +160,10 @@ impl fmt::Display for Status {
             let fallback = choice.fallback.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
             let simulated = if *simulated { ", trained on simulated images" } else { "" };
             writeln!(f, "model         {name} on {} in {}{fallback}{simulated}", choice.backend, choice.precision)?;
+        }
+        writeln!(f, "switches      {}", self.switches)?;
+        if self.last_good_config {
+            writeln!(f, "config        at fault, so the last good one is in use; run `endocart check`")?;
         }
         f.write_str(&self.figures())
     }

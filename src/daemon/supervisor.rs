@@ -1,4 +1,4 @@
-//! Keeps an analysis process running, and turns its results into markers.
+//! Keeps an analysis process running, with the models that the mode and the settings call for.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind};
@@ -12,20 +12,18 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use rustix::process::{Signal, set_parent_process_death_signal};
 
-use super::exchange::Offer;
 use super::health::ModelState;
-use super::presenter::Markers;
+use super::marker::Marker;
 use super::protocol::{Job, Report};
 use super::shared::Shared;
-use crate::findings::Reading;
-use crate::findings::tracker::Tracker;
-use crate::inference::card::{Mode, Precision};
+use crate::inference::card::Precision;
 use crate::inference::select::Stage;
-use crate::overlay;
 
 const POLL: Duration = Duration::from_millis(50);
 const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
+/// A process that has lasted this long is not one of a series of failures.
+const STEADY_AFTER: Duration = Duration::from_secs(30);
 
 pub struct Supervisor {
     shared: Arc<Shared>,
@@ -33,56 +31,52 @@ pub struct Supervisor {
     job: Job,
     /// What the process is loading on TensorRT just now.
     trying: Option<Precision>,
-    tracker: Tracker,
-    tracked: Option<Mode>,
-    markers: triple_buffer::Input<Option<Markers>>,
+    marker: Marker,
 }
 
 impl Supervisor {
-    pub fn new(
-        shared: Arc<Shared>,
-        memory: File,
-        from_device: bool,
-        markers: triple_buffer::Input<Option<Markers>>,
-    ) -> Self {
-        let config = &shared.config;
-        let modes = config.mode.modes().filter(|&mode| !config.models.is_off(mode)).collect();
-        let job = Job {
-            modes,
-            models: config.models.clone(),
-            settings: config.inference.clone(),
-            crashes: Vec::new(),
-            from_device,
-        };
-        Self {
-            tracker: Tracker::new(config.markers.confirm()),
-            shared,
-            memory,
-            job,
-            trying: None,
-            tracked: None,
-            markers,
-        }
+    pub fn new(shared: Arc<Shared>, memory: File, from_device: bool, marker: Marker) -> Self {
+        Self { job: job(&shared, from_device, Vec::new()), shared, memory, trying: None, marker }
     }
 
     pub fn run(mut self) -> anyhow::Result<()> {
         let mut back_off = FIRST_BACK_OFF;
-        while self.job.modes.is_empty() && self.shared.sleep(Duration::from_secs(3600)) {}
         while !self.shared.is_stopping() {
-            let started = self.shared.now();
-            let Err(fault) = self.run_once() else { break };
-            self.job.crashes.extend(self.trying.take());
-            if self.shared.now() - started > LONGEST_BACK_OFF {
-                back_off = FIRST_BACK_OFF;
+            if self.is_outdated() {
+                (self.job, back_off) = (self.wanted(), FIRST_BACK_OFF);
+                self.shared.health.lock().start_over(|mode| !self.job.modes.contains(&mode));
+                self.marker.clear();
             }
-            log::warn!("the analysis process {fault:#}; starting another in {back_off:?}");
-            self.shared.sleep(back_off);
-            back_off = (2 * back_off).min(LONGEST_BACK_OFF);
+            let started = self.shared.now();
+            if self.job.modes.is_empty() {
+                self.wait(Duration::from_secs(3600));
+            } else if let Err(fault) = self.run_once() {
+                self.job.crashes.extend(self.trying.take());
+                if self.shared.now() - started > STEADY_AFTER {
+                    back_off = FIRST_BACK_OFF;
+                }
+                log::warn!("the analysis process {fault:#}; starting another in {back_off:?}");
+                self.wait(back_off);
+                back_off = (2 * back_off).min(LONGEST_BACK_OFF);
+            }
         }
         Ok(())
     }
 
-    /// Returns `Ok` only when the daemon is stopping.
+    fn wanted(&self) -> Job {
+        job(&self.shared, self.job.from_device, self.job.crashes.clone())
+    }
+
+    fn is_outdated(&self) -> bool {
+        self.wanted() != self.job
+    }
+
+    fn wait(&self, time: Duration) {
+        let end = self.shared.now() + time;
+        while self.shared.now() < end && !self.is_outdated() && self.shared.sleep(POLL) {}
+    }
+
+    /// Returns `Ok` only when the daemon is stopping or the job has changed.
     fn run_once(&mut self) -> anyhow::Result<()> {
         let started = self.start().inspect_err(|_| self.shared.health.lock().process_ended());
         let (mut child, socket) = started.context("did not start")?;
@@ -93,7 +87,7 @@ impl Supervisor {
         }
         // A process that is on its way out may still have its reason to print.
         for _ in 0..4 {
-            if child.try_wait()?.is_none() {
+            if end.is_err() && child.try_wait()?.is_none() {
                 self.shared.sleep(POLL);
             }
         }
@@ -117,7 +111,7 @@ impl Supervisor {
 
     fn follow(&mut self, socket: UnixStream) -> anyhow::Result<()> {
         let (mut reports, mut line) = (BufReader::new(socket), Vec::new());
-        while !self.shared.is_stopping() {
+        while !self.shared.is_stopping() && !self.is_outdated() {
             match reports.read_until(b'\n', &mut line) {
                 Ok(_) if !line.ends_with(b"\n") => bail!("ended"),
                 Ok(_) => {
@@ -139,7 +133,9 @@ impl Supervisor {
             _ => None,
         };
         let (mode, state) = match report {
-            Report::Result(offer, reading) => return self.mark(offer, *reading),
+            Report::Result(offer, reading, glimpse) => {
+                return self.marker.mark(&self.shared, offer, *reading, *glimpse);
+            }
             Report::Busy(mode, stage) => (mode, ModelState::Busy(stage)),
             Report::Ready(mode, model) => (mode, ModelState::Ready(model.into())),
             Report::Failed(mode, reason) => {
@@ -149,17 +145,17 @@ impl Supervisor {
         };
         self.shared.health.lock().model_is(self.shared.now(), mode, state);
     }
+}
 
-    fn mark(&mut self, offer: Offer, reading: Reading) {
-        let Some(model) = self.shared.health.lock().result(self.shared.now(), offer.mode, offer.captured, offer.period)
-        else {
-            return;
-        };
-        if self.tracked.replace(offer.mode) != Some(offer.mode) {
-            self.tracker.clear();
-        }
-        let reading = self.tracker.observe(offer.captured, reading);
-        let patch = overlay::markers(&model.0, &reading, offer.layout, offer.area);
-        self.markers.write(Some(Markers { captured: offer.captured, patch }));
+fn job(shared: &Shared, from_device: bool, crashes: Vec<Precision>) -> Job {
+    let settings = shared.settings();
+    let config = &settings.config;
+    Job {
+        modes: shared.switches().mode.modes().filter(|&mode| !config.models.is_off(mode)).collect(),
+        models: config.models.clone(),
+        settings: config.inference.clone(),
+        crashes,
+        from_device,
+        revision: settings.model_revision,
     }
 }

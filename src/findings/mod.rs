@@ -1,13 +1,18 @@
 //! From a model's maps to findings, and from findings to steady markers. Nothing here does I/O.
 
+pub mod attention;
 pub mod outline;
 pub mod read;
 pub mod tracker;
+mod verdict;
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::inference::card::{Card, MAX_CLASSES};
 use crate::picture::geometry::Bounds;
+use attention::Attention;
 use outline::Outline;
 
 /// More lesions than this in one picture are noise; the largest are kept.
@@ -23,12 +28,15 @@ pub type Probabilities = heapless::Vec<f32, MAX_CLASSES>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     pub findings: Findings,
+    /// Regions too faint to be findings. In video they keep a lesion that is already marked.
+    pub faint: Findings,
+    pub attention: Option<Attention>,
     /// The edges of the gut wall, for a model that finds it.
     pub wall: heapless::Vec<Outline, MAX_WALL_EDGES>,
 }
 
 /// One lesion in one frame.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     /// Counts from 1 within a still; in video it follows the lesion.
     pub id: u32,
@@ -36,6 +44,10 @@ pub struct Finding {
     /// The peak probability of lesion.
     pub score: f32,
     pub probabilities: Probabilities,
+    /// The class may pass its threshold, but is not to be named yet.
+    pub is_withheld: bool,
+    /// In video, how long the model has missed a lesion that is still marked.
+    pub unseen_for: Duration,
 }
 
 impl Finding {
@@ -45,9 +57,18 @@ impl Finding {
 
     /// The class to show and its probability; `None` if it is uncertain or `normal`.
     pub fn label<'a>(&self, card: &'a Card) -> Option<(&'a str, f32)> {
-        let class = likeliest(&self.probabilities).filter(|&class| Some(class) != card.normal_class())?;
+        let class = self.lesion_class(card).filter(|_| !self.is_withheld)?;
         let (name, probability) = (card.classes.get(class)?, self.probabilities[class]);
         (f64::from(probability) >= card.thresholds.of_class(name)).then_some((name, probability))
+    }
+
+    /// Whether the model leans to a class of lesion, but not enough to name it.
+    pub fn is_uncertain(&self, card: &Card) -> bool {
+        self.lesion_class(card).is_some() && self.label(card).is_none()
+    }
+
+    fn lesion_class(&self, card: &Card) -> Option<usize> {
+        likeliest(&self.probabilities).filter(|&class| Some(class) != card.normal_class())
     }
 }
 

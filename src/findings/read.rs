@@ -1,7 +1,8 @@
 //! The one reading of a model's outputs, for live video, `analyze` and evaluation alike.
 
+use super::attention::Attention;
 use super::outline::{Outline, trace};
-use super::{Finding, Findings, MAX_FINDINGS, MAX_WALL_EDGES, Probabilities, Reading, likeliest};
+use super::{Finding, MAX_FINDINGS, MAX_WALL_EDGES, Probabilities, Reading, likeliest};
 use crate::inference::card::{Card, MAX_CLASSES};
 use crate::inference::engine::{Map, Outputs};
 use crate::picture::geometry::{Bounds, Rect};
@@ -16,7 +17,7 @@ const MIN_WALL: f32 = 0.005;
 /// What a model saw in a picture that filled `area` of its frame.
 pub fn reading(card: &Card, outputs: &Outputs, area: Rect) -> Reading {
     let Some(wall) = &outputs.wall else {
-        return Reading { findings: findings(card, outputs, area, |_| true), ..Reading::default() };
+        return lesions(card, outputs, area, |_| true);
     };
     let mut parts = regions(wall.width, wall.height, |cell| wall.values[cell] >= WALL_LEVEL);
     parts.retain(|part| part.cells.len() as f32 >= MIN_WALL * wall.values.len() as f32);
@@ -27,11 +28,11 @@ pub fn reading(card: &Card, outputs: &Outputs, area: Rect) -> Reading {
         |region: &Region| region.cells.iter().any(|&cell| is_wall[cell_under(cell, &outputs.lesion, wall)]);
     let is_speck = |edge: &Outline| Bounds::from_points(edge).area() < MIN_WALL * area.area() as f32;
     let edges = parts.iter().flat_map(|part| trace(wall, part, WALL_LEVEL, area)).filter(|edge| !is_speck(edge));
-    Reading { findings: findings(card, outputs, area, touches_wall), wall: edges.take(MAX_WALL_EDGES).collect() }
+    Reading { wall: edges.take(MAX_WALL_EDGES).collect(), ..lesions(card, outputs, area, touches_wall) }
 }
 
 /// The lesions, largest first. Only those for which `classed` holds get probabilities.
-fn findings(card: &Card, outputs: &Outputs, area: Rect, classed: impl Fn(&Region) -> bool) -> Findings {
+fn lesions(card: &Card, outputs: &Outputs, area: Rect, classed: impl Fn(&Region) -> bool) -> Reading {
     let (lesion, thresholds) = (&outputs.lesion, &card.thresholds);
     let frame_class = outputs.classes.as_ref().and_then(|classes| card.classes.get(likeliest(&classes.values)?));
     let level =
@@ -39,10 +40,14 @@ fn findings(card: &Card, outputs: &Outputs, area: Rect, classed: impl Fn(&Region
     let peak = |region: &Region| region.cells.iter().map(|&cell| lesion.values[cell]).fold(0.0, f32::max);
     let mut found = regions(lesion.width, lesion.height, |cell| lesion.values[cell] >= level);
     found.retain(|region| {
-        f64::from(peak(region)) >= thresholds.peak
+        f64::from(peak(region)) >= thresholds.keep_level()
             && region.cells.len() as f64 >= thresholds.area * lesion.values.len() as f64
     });
-    found.truncate(if card.single_lesion { 1 } else { MAX_FINDINGS });
+    let (mut clear, mut faint): (Vec<_>, Vec<_>) =
+        found.into_iter().partition(|region| f64::from(peak(region)) >= thresholds.peak);
+    let most = if card.single_lesion { 1 } else { MAX_FINDINGS };
+    clear.truncate(most);
+    faint.truncate(most - clear.len());
     let finding = |(region, id): (&Region, u32)| {
         let of_frame = |classes: &Map| classes.values.iter().map(|p| p.max(1e-12).ln()).collect();
         let logits = match (&outputs.attention, &outputs.classes) {
@@ -50,14 +55,16 @@ fn findings(card: &Card, outputs: &Outputs, area: Rect, classed: impl Fn(&Region
             (_, Some(classes)) if card.single_lesion => of_frame(classes),
             (Some(attention), _) => pooled_logits(attention, lesion, region),
             // The frame's class can be trusted only when there is no second lesion that it might belong to.
-            (None, Some(classes)) if found.len() == 1 => of_frame(classes),
+            (None, Some(classes)) if clear.len() + faint.len() == 1 => of_frame(classes),
             (None, _) => Logits::new(),
         };
         let probabilities = softmax(&logits, thresholds.temperature as f32);
         let outline = trace(lesion, region, level, area).into_iter().next()?;
-        Some(Finding { id, outline, score: peak(region), probabilities })
+        Some(Finding { id, outline, score: peak(region), probabilities, ..Finding::default() })
     };
-    found.iter().zip(1..).filter_map(finding).collect()
+    let [findings, faint] = [&clear, &faint].map(|regions| regions.iter().zip(1..).filter_map(finding).collect());
+    let attention = outputs.attention.as_ref().map(|logits| Attention::of(card, logits));
+    Reading { findings, faint, attention, wall: heapless::Vec::new() }
 }
 
 /// The class logits averaged over one region.

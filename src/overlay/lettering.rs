@@ -1,6 +1,4 @@
-//! Text as outlines, in DejaVu Sans Bold.
-
-use std::sync::LazyLock;
+//! Text as outlines.
 
 use tiny_skia::{PathBuilder, Transform};
 use ttf_parser::{Face, OutlineBuilder};
@@ -8,32 +6,31 @@ use ttf_parser::{Face, OutlineBuilder};
 use super::shape::{Ink, Shape};
 use crate::picture::geometry::Point;
 
-static FACE: LazyLock<Face> =
-    LazyLock::new(|| Face::parse(dejavu::sans::bold(), 0).expect("the built-in font is valid"));
-
 /// One line of text, not yet placed.
 pub struct Text {
     /// In font units, with y upward.
     glyphs: PathBuilder,
     advance: f32,
+    em: f32,
     /// The height of the font's em, in pixels.
     pub size: f32,
 }
 
 impl Text {
     /// Set at `size`, or as much smaller as it takes to fit `room`.
-    pub fn new(text: &str, size: f32, room: f32) -> Self {
-        let mut line = Self { glyphs: PathBuilder::new(), advance: 0.0, size };
-        for glyph in text.chars().map(|letter| FACE.glyph_index(letter).unwrap_or_default()) {
-            FACE.outline_glyph(glyph, &mut line);
-            line.advance += f32::from(FACE.glyph_hor_advance(glyph).unwrap_or(0));
+    pub fn new(face: &Face, text: &str, size: f32, room: f32) -> Self {
+        let mut line = Self { glyphs: PathBuilder::new(), advance: 0.0, em: face.units_per_em().into(), size };
+        let letters = text.chars().map(|letter| if letter.is_whitespace() { ' ' } else { letter });
+        for glyph in letters.map(|letter| face.glyph_index(letter).unwrap_or_default()) {
+            face.outline_glyph(glyph, &mut line);
+            line.advance += f32::from(face.glyph_hor_advance(glyph).unwrap_or(0));
         }
         line.size *= (room / line.width()).clamp(0.0, 1.0);
         line
     }
 
     fn scale(&self) -> f32 {
-        self.size / f32::from(FACE.units_per_em())
+        self.size / self.em
     }
 
     pub fn width(&self) -> f32 {

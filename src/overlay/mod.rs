@@ -3,12 +3,26 @@
 //! Shapes are laid out and rasterised away from the video thread, into a [`Patch`] in the frame's own
 //! format. All that is left for the video thread is to blend a few runs of bytes.
 
+mod inset;
+mod labels;
 mod lettering;
 mod markers;
+mod marks;
+mod notice;
 mod patch;
+mod placement;
+mod setup;
 mod shape;
 mod status;
+mod style;
 
+pub use inset::inset;
+pub use labels::{Labels, Word};
 pub use markers::markers;
+pub use marks::{Marks, Places};
+pub use notice::{banner, notice};
 pub use patch::Patch;
-pub use status::{StatusLine, Tone, banner, notice, status};
+pub use placement::{Placement, StatusPlace};
+pub use setup::setup_page;
+pub use status::{StatusPatches, StatusText, Tone, status};
+pub use style::{Marker, Style, StyleError};

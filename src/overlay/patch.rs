@@ -5,7 +5,7 @@ use tiny_skia::Pixmap;
 use super::shape::Shape;
 use crate::picture::format::{Byte, Layout};
 use crate::picture::frame::FrameMut;
-use crate::picture::geometry::Rect;
+use crate::picture::geometry::{Rect, Shift};
 
 /// Bytes side by side in one row of a plane.
 #[derive(Clone, Debug)]
@@ -20,6 +20,8 @@ struct Run {
 #[derive(Clone, Debug, Default)]
 pub struct Patch {
     layout: Option<Layout>,
+    /// Nothing outside this is touched. Its edges are even, or colour would bleed past them.
+    clip: Rect,
     runs: Vec<Run>,
     /// For each byte of each run, in order: how much of the old value stays, out of 255, and what is added.
     keep: Vec<u8>,
@@ -29,9 +31,9 @@ pub struct Patch {
 impl Patch {
     /// Nothing outside `clip` is touched.
     pub(super) fn new(shapes: impl IntoIterator<Item = Shape>, layout: Layout, clip: Rect) -> Self {
-        let mut patch = Self { layout: Some(layout), ..Self::default() };
-        // Whole chroma groups only, or colour would bleed past the edge.
         let clip = clip.intersection(&layout.rect()).unwrap_or_default().to_f32().to_box2d().scale(0.5, 0.5).round_in();
+        let whole = clip.to_non_empty().unwrap_or_default().scale(2.0, 2.0).to_rect().to_u32();
+        let mut patch = Self { layout: Some(layout), clip: whole, ..Self::default() };
         for shape in shapes {
             let Some(halved) = shape.bounds().scale(0.5, 0.5).round_out().intersection(&clip) else { continue };
             let rect = halved.scale(2.0, 2.0).to_rect().to_u32();
@@ -42,22 +44,53 @@ impl Patch {
         patch
     }
 
+    /// `rect` has an even corner and holds the pixmap, whose sides are even.
+    pub(super) fn of_pixmap(pixmap: &Pixmap, layout: Layout, rect: Rect) -> Self {
+        let rect = Rect::new(rect.origin, [pixmap.width(), pixmap.height()].into());
+        let mut patch = Self::new([], layout, rect);
+        patch.add(pixmap, rect, layout);
+        patch
+    }
+
     pub fn is_empty(&self) -> bool {
         self.runs.is_empty()
     }
 
     /// Draws nothing on a frame of another layout.
     pub fn apply(&self, frame: &mut FrameMut) {
+        self.apply_shifted(frame, Shift::zero());
+    }
+
+    /// Moved by whole chroma groups, and cut off where that takes it out of its clip.
+    pub fn apply_shifted(&self, frame: &mut FrameMut, shift: Shift) {
         if self.layout != Some(frame.layout) {
             return;
         }
-        let mut done = 0;
+        let (shift, planes, mut done) = ((shift / 2.0).round().cast::<isize>() * 2, frame.layout.format.planes(), 0);
+        let bounds: [_; 3] = std::array::from_fn(|index| {
+            let plane = &planes[index.min(planes.len() - 1)];
+            let columns = plane.row_bytes(self.clip.min_x()) as isize..plane.row_bytes(self.clip.max_x()) as isize;
+            let rows = plane.rows(self.clip.min_y()) as isize..plane.rows(self.clip.max_y()) as isize;
+            (
+                columns,
+                rows,
+                shift.x / plane.width as isize * plane.bytes.len() as isize,
+                shift.y / plane.height as isize,
+            )
+        });
         for run in &self.runs {
-            let bytes = &mut frame.planes[run.plane][run.row * frame.strides[run.plane] + run.column..][..run.length];
-            for ((byte, &keep), &ink) in bytes.iter_mut().zip(&self.keep[done..]).zip(&self.ink[done..]) {
-                // Division by 255, rounded, in a form that vectorises.
-                let kept = u16::from(*byte) * u16::from(keep) + 128;
-                *byte = (((kept + (kept >> 8)) >> 8) as u8).saturating_add(ink);
+            let (columns, rows, across, down) = &bounds[run.plane];
+            let (row, start) = (run.row as isize + down, run.column as isize + across);
+            let (from, to) = (start.max(columns.start), (start + run.length as isize).min(columns.end));
+            if rows.contains(&row) && from < to {
+                let first = done + (from - start) as usize;
+                let bytes =
+                    &mut frame.planes[run.plane][row as usize * frame.strides[run.plane]..][from as usize..to as usize];
+                for ((byte, &keep), &ink) in bytes.iter_mut().zip(&self.keep[first..]).zip(&self.ink[first..]) {
+                    // Division by 255, rounded, in a form that vectorises.
+                    let kept = u16::from(*byte) * u16::from(keep) + 128;
+                    *byte = (((kept + (kept >> 8)) >> 8) as u8).saturating_add(ink);
+                }
             }
             done += run.length;
         }

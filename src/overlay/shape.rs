@@ -1,23 +1,21 @@
 //! What the overlay is made of: lines and letters, each with a dark edge that sets it off from any tissue.
 
+use euclid::vec2;
 use tiny_skia::{Color, FillRule, LineCap, LineJoin, Paint, Path, PathBuilder, Pixmap, Stroke, Transform};
 
-use crate::picture::geometry::{Bounds, Point, Rect};
+use crate::picture::geometry::{Bounds, Point};
 
 pub type Ink = [u8; 3];
 
-/// None of these is a colour of tissue.
-pub const GREEN: Ink = [0, 255, 140];
-pub const BLUE: Ink = [60, 170, 255];
+/// None of these is a colour of tissue. The marker's has enough blue to stay apart from amber, and from red
+/// mucosa, for an eye that cannot tell red from green.
+pub const MARKER: Ink = [0, 255, 200];
+pub const BLUE: Ink = [60, 150, 255];
 pub const AMBER: Ink = [255, 200, 0];
-pub const WHITE: Ink = [240, 240, 240];
-pub const GREY: Ink = [150, 150, 150];
-
-/// The length by which the overlay is scaled: one pixel on a picture 1080 high, and never so little that
-/// letters blur.
-pub fn unit(area: Rect) -> f32 {
-    (area.height().min(area.width()) as f32 / 1080.0).max(0.45)
-}
+pub const WHITE: Ink = [240; 3];
+pub const PALE: Ink = [200; 3];
+pub const GREY: Ink = [150; 3];
+pub const BLACK: Ink = [0; 3];
 
 pub struct Shape {
     pub path: Path,
@@ -45,6 +43,33 @@ impl Shape {
         Self::line([min, Point::new(max.x, min.y), max, Point::new(min.x, max.y)], true, ink, width)
     }
 
+    /// Four brackets, with arms of `length`.
+    pub fn corners(bounds: Bounds, length: f32, ink: Ink, width: f32) -> impl Iterator<Item = Self> {
+        [(-1.0, -1.0), (1.0, -1.0), (1.0, 1.0), (-1.0, 1.0)].into_iter().filter_map(move |(x, y): (f32, f32)| {
+            let corner = bounds.center() + vec2(x * bounds.width(), y * bounds.height()) / 2.0;
+            Self::line([corner - vec2(x * length, 0.0), corner, corner - vec2(0.0, y * length)], false, ink, width)
+        })
+    }
+
+    /// A filled rectangle whose corners are rounded by `radius`.
+    pub fn plate(bounds: Bounds, ink: Ink, radius: f32) -> Option<Self> {
+        let (Bounds { min, max }, mut path) = (bounds, PathBuilder::new());
+        path.move_to(min.x, min.y + radius);
+        path.quad_to(min.x, min.y, min.x + radius, min.y);
+        path.line_to(max.x - radius, min.y);
+        path.quad_to(max.x, min.y, max.x, min.y + radius);
+        path.line_to(max.x, max.y - radius);
+        path.quad_to(max.x, max.y, max.x - radius, max.y);
+        path.line_to(min.x + radius, max.y);
+        path.quad_to(min.x, max.y, min.x, max.y - radius);
+        path.close();
+        Some(Self { path: path.finish()?, ink, line: None, edge: 0.0 })
+    }
+
+    pub fn without_edge(self) -> Self {
+        Self { edge: 0.0, ..self }
+    }
+
     /// All that the shape touches.
     pub fn bounds(&self) -> Bounds {
         let (path, reach) = (self.path.bounds(), self.line.unwrap_or(0.0) / 2.0 + self.edge + 1.0);
@@ -60,13 +85,10 @@ impl Shape {
         };
         let stroke =
             |width| Stroke { width, line_cap: LineCap::Round, line_join: LineJoin::Round, ..Stroke::default() };
-        pixmap.stroke_path(
-            &self.path,
-            &paint([0; 3], 210),
-            &stroke(self.line.unwrap_or(0.0) + 2.0 * self.edge),
-            transform,
-            None,
-        );
+        if self.edge > 0.0 {
+            let edge = stroke(self.line.unwrap_or(0.0) + 2.0 * self.edge);
+            pixmap.stroke_path(&self.path, &paint(BLACK, 210), &edge, transform, None);
+        }
         match self.line {
             Some(width) => pixmap.stroke_path(&self.path, &paint(self.ink, 255), &stroke(width), transform, None),
             None => pixmap.fill_path(&self.path, &paint(self.ink, 255), FillRule::Winding, transform, None),

@@ -1,15 +1,20 @@
-//! Says what the cart is doing: the status line, the picture area's corners, banners and notices.
+//! Says what the cart is doing: the status with its sign of life, and the picture area's corners.
+
+use std::f32::consts::TAU;
 
 use euclid::vec2;
 
-use super::lettering::Text;
+use super::labels::Word;
 use super::patch::Patch;
-use super::shape::{AMBER, GREEN, Shape, WHITE, unit};
-use crate::inference::card::Card;
+use super::placement::{PANEL, Placement, StatusPlace};
+use super::shape::{AMBER, BLACK, Ink, MARKER, PALE, Shape, WHITE};
+use super::style::{Style, unit};
+use crate::inference::card::{Card, Mode};
 use crate::inference::select::Choice;
-use crate::picture::format::Layout;
-use crate::picture::frame::FrameMut;
-use crate::picture::geometry::{Point, Rect};
+use crate::picture::geometry::{Bounds, Point};
+
+/// Steps in one turn of the sign of life.
+const PHASES: u8 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
@@ -19,83 +24,154 @@ pub enum Tone {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct StatusLine {
-    pub state: String,
+pub struct StatusText {
+    pub state: Word,
     pub tone: Tone,
-    /// The model and its provenance, or the reason for the state.
-    pub detail: String,
+    /// The reason for the state, the model and its provenance.
+    pub details: Vec<String>,
+    /// Warnings that hold whatever the state.
+    pub tags: Vec<Word>,
 }
 
-impl StatusLine {
+/// The status, drawn.
+#[derive(Clone, Debug, Default)]
+pub struct StatusPatches {
+    pub text: Patch,
+    pub corners: Patch,
+    /// To be shown in turn.
+    pub life: Vec<Patch>,
+}
+
+impl StatusText {
+    pub fn new(state: Word, tone: Tone, details: impl IntoIterator<Item = String>) -> Self {
+        Self { state, tone, details: details.into_iter().collect(), tags: Vec::new() }
+    }
+
     /// For a model that is running.
-    pub fn active(card: &Card, choice: &Choice) -> Self {
-        let provenance = if card.simulated { "trained on SIMULATED images" } else { "research use only" };
-        let mut detail = format!("{} · {provenance}", card.name);
-        if let Some(reason) = &choice.fallback {
-            detail += &format!(" · {} {}: {reason}", choice.backend, choice.precision.to_string().to_uppercase());
-        }
-        Self {
-            state: "ANALYSIS ON".into(),
-            tone: if choice.fallback.is_some() { Tone::Warning } else { Tone::Working },
-            detail,
+    pub fn active(style: &Style, card: &Card, choice: &Choice) -> Self {
+        let mode = style.say(if card.mode == Mode::Colon { Word::Colon } else { Word::Eus });
+        let provenance = style.say(if card.simulated { Word::Simulated } else { Word::ResearchOnly });
+        let fallback = (choice.fallback.as_ref())
+            .map(|reason| format!("{} {}: {reason}", choice.backend, choice.precision.to_string().to_uppercase()));
+        let tone = if fallback.is_some() { Tone::Warning } else { Tone::Working };
+        Self::new(
+            Word::AnalysisOn,
+            tone,
+            [format!("{mode} · {}", card.name), provenance.into()].into_iter().chain(fallback),
+        )
+    }
+
+    fn ink(&self) -> Ink {
+        match self.tone {
+            Tone::Working => MARKER,
+            Tone::Waiting => WHITE,
+            Tone::Warning => AMBER,
         }
     }
 }
 
-/// The status line along the foot of the picture area, and marks in its corners. Staying inside the area
-/// keeps both off the patient's details.
-pub fn status(line: &StatusLine, layout: Layout, picture: Option<Rect>) -> Patch {
-    let area = area_or_middle(picture, layout);
-    let (unit, room) = (unit(area), area.to_f32().to_box2d());
-    let ink = match line.tone {
-        Tone::Working => GREEN,
-        Tone::Waiting => WHITE,
-        Tone::Warning => AMBER,
+pub fn status(style: &Style, text: &StatusText, placement: &Placement) -> StatusPatches {
+    let (layout, rect) = (placement.layout, placement.status.rect());
+    let (unit, room) = (unit(layout), rect.to_f32().to_box2d());
+    let (shapes, ring) = match placement.status {
+        StatusPlace::Panel(_) => panel(style, text, room),
+        StatusPlace::Band(_) => line(style, text, room, unit, None),
+        StatusPlace::Within(_) => {
+            let room = room.inflate(-16.0 * unit, -12.0 * unit);
+            line(style, text, room, unit, Some(room.min + vec2(0.0, 4.0 * unit)))
+        }
     };
-    let corners = room.inflate(-5.0 * unit, -5.0 * unit);
-    let marks = [(-1.0, -1.0), (1.0, -1.0), (1.0, 1.0), (-1.0, 1.0)].into_iter().filter_map(|(x, y): (f32, f32)| {
-        let corner = corners.center() + vec2(x * corners.width(), y * corners.height()) / 2.0;
-        Shape::line(
-            [corner - vec2(x * 36.0 * unit, 0.0), corner, corner - vec2(0.0, y * 36.0 * unit)],
-            false,
-            ink,
-            3.0 * unit,
-        )
+    let arc = |phase: u8| {
+        let angles = (0..=12_u8).map(|step| (f32::from(phase) / f32::from(PHASES) + f32::from(step) / 18.0) * TAU);
+        let points = angles.map(|angle| ring.center() + vec2(angle.cos(), angle.sin()) * ring.width() / 2.0);
+        Patch::new(Shape::line(points, false, text.ink(), ring.width() / 5.0), layout, rect)
+    };
+    let corners = placement.picture.map(|picture| {
+        let bounds = picture.to_f32().to_box2d().inflate(-4.0 * unit, -4.0 * unit);
+        Patch::new(Shape::corners(bounds, 36.0 * unit, text.ink(), 3.0 * unit), layout, picture)
     });
-    let (margin, size) = (20.0 * unit, 25.0 * unit);
-    let start = Point::new(room.min.x + margin, room.max.y - margin);
-    let state = Text::new(&line.state, size, room.width() / 2.0);
-    let after = start + vec2(state.width() + size, 0.0);
-    let detail = Text::new(&line.detail, size, room.max.x - margin - after.x);
-    Patch::new(
-        marks.filter(|_| picture.is_some()).chain(state.at(start, ink)).chain(detail.at(after, WHITE)),
-        layout,
-        area,
+    StatusPatches {
+        text: Patch::new(shapes, layout, rect),
+        corners: corners.unwrap_or_default(),
+        life: (0..PHASES).map(arc).collect(),
+    }
+}
+
+/// Tags, the state and the details, from top to bottom. Also gives the place of the sign of life.
+fn panel(style: &Style, text: &StatusText, room: Bounds) -> (Vec<Shape>, Bounds) {
+    let unit = room.width() / PANEL[0];
+    let room = room.inflate(-14.0 * unit, -6.0 * unit);
+    let state_line = room.min.y + 104.0 * unit;
+    let mut shapes = tags(style, text, room.min, room.width(), 36.0 * unit).0;
+    let state = style.text(style.say(text.state), 36.0 * unit, room.width() - 46.0 * unit);
+    shapes.extend(state.at(Point::new(room.min.x + 46.0 * unit, state_line), text.ink()));
+    // The letters shrink until the lines fit.
+    let height = room.max.y - state_line - 14.0 * unit;
+    let (size, lines) = (8..=26_u8)
+        .rev()
+        .map(|size| f32::from(size) * unit)
+        .map(|size| {
+            (size, text.details.iter().flat_map(|detail| wrap(style, detail, size, room.width())).collect::<Vec<_>>())
+        })
+        .find(|(size, lines)| 1.35 * size * lines.len() as f32 <= height || *size < 9.0 * unit)
+        .unwrap_or_default();
+    for (number, line) in (1_u16..).zip(lines) {
+        let start = Point::new(room.min.x, state_line + 6.0 * unit + 1.35 * size * f32::from(number));
+        shapes.extend(style.text(&line, size, room.width()).at(start, PALE));
+    }
+    (
+        shapes,
+        Bounds::from_origin_and_size(
+            Point::new(room.min.x + 3.0 * unit, state_line - 26.0 * unit),
+            [26.0 * unit; 2].into(),
+        ),
     )
 }
 
-/// A warning across the top of the picture area.
-pub fn banner(words: &str, layout: Layout, picture: Option<Rect>) -> Patch {
-    let area = area_or_middle(picture, layout);
-    let (unit, room) = (unit(area), area.to_f32().to_box2d());
-    let middle = Point::new(room.center().x, room.min.y + 70.0 * unit);
-    Patch::new(Text::new(words, 56.0 * unit, 0.9 * room.width()).centred(middle, AMBER), layout, area)
-}
-
-/// Replaces the whole picture with a notice.
-pub fn notice(frame: &mut FrameMut, headline: &str, advice: &str) {
-    let layout = frame.layout;
-    let (unit, room) = (unit(layout.rect()), layout.rect().to_f32().to_box2d());
-    frame.fill([16, 24, 48]);
-    let lines = [(headline, 110.0, 0.0, AMBER), (advice, 40.0, 100.0, WHITE)].into_iter().filter_map(
-        |(words, size, drop, ink)| {
-            Text::new(words, size * unit, 0.9 * room.width()).centred(room.center() + vec2(0.0, drop * unit), ink)
-        },
+/// Everything along the foot of `room`, but for tags that have a `corner` of their own.
+fn line(style: &Style, text: &StatusText, room: Bounds, unit: f32, corner: Option<Point>) -> (Vec<Shape>, Bounds) {
+    let (size, baseline) = (26.0 * unit, room.max.y - 14.0 * unit);
+    let ring = Bounds::from_origin_and_size(
+        Point::new(room.min.x + 6.0 * unit, baseline - 20.0 * unit),
+        [20.0 * unit; 2].into(),
     );
-    Patch::new(lines, layout, layout.rect()).apply(frame);
+    let state = style.text(style.say(text.state), size, room.width() / 3.0);
+    let mut x = ring.max.x + size / 2.0;
+    let after = x + state.width() + size;
+    let mut shapes: Vec<_> = state.at(Point::new(x, baseline), text.ink()).into_iter().collect();
+    let (plates, width) = match corner {
+        Some(corner) => (tags(style, text, corner, 0.8 * room.width(), 34.0 * unit).0, 0.0),
+        None => tags(style, text, Point::new(after, baseline - 1.1 * size), room.width() / 3.0, size),
+    };
+    x = after + width;
+    shapes.extend(plates);
+    shapes.extend(style.text(&text.details.join(" · "), size, room.max.x - x).at(Point::new(x, baseline), WHITE));
+    (shapes, ring)
 }
 
-/// With no picture to stay within, the middle of the screen is the least likely to hold text.
-fn area_or_middle(picture: Option<Rect>, Layout { width, height, .. }: Layout) -> Rect {
-    picture.unwrap_or(euclid::rect(width / 3, height / 4, width / 2, height / 3))
+/// Dark letters on amber plates, which tell by their shape as well as their colour. Also gives their width.
+fn tags(style: &Style, text: &StatusText, corner: Point, room: f32, size: f32) -> (Vec<Shape>, f32) {
+    let wanted: f32 = text.tags.iter().map(|&tag| style.text(style.say(tag), size, f32::MAX).width() + size).sum();
+    let (size, mut shapes, mut left) = (size * (room / wanted).min(1.0), Vec::new(), corner);
+    for &tag in &text.tags {
+        let letters = style.text(style.say(tag), size, f32::MAX);
+        let plate = Bounds::from_origin_and_size(left, euclid::size2(letters.width() + 0.7 * size, 1.45 * size));
+        shapes.extend(Shape::plate(plate, AMBER, 0.2 * size));
+        shapes.extend(letters.at(left + vec2(0.35, 1.09) * size, BLACK).map(Shape::without_edge));
+        left.x = plate.max.x + 0.3 * size;
+    }
+    (shapes, left.x - corner.x)
+}
+
+fn wrap(style: &Style, text: &str, size: f32, room: f32) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if style.text(&format!("{line} {word}"), size, f32::MAX).width() <= room => {
+                *line += &format!(" {word}")
+            }
+            _ => lines.push(word.into()),
+        }
+    }
+    lines
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use image::RgbImage;
 
 use super::format::Layout;
-use super::geometry::{InMap, Rect, iou};
+use super::geometry::{Cells, Rect, iou};
 use super::patches::Patches;
 use super::regions::regions;
 use super::thumbnail::Thumbnail;
@@ -21,15 +21,14 @@ const SHRINK_AFTER: Duration = Duration::from_secs(3);
 
 /// The picture area in one frame, with an even corner; `None` if nothing on it is lit like a picture.
 pub fn find(thumbnail: &Thumbnail) -> Option<Rect> {
-    find_with_kind(thumbnail).0
-}
-
-/// The area, and the kind of picture, which decides how the area is looked for.
-pub fn find_with_kind(thumbnail: &Thumbnail) -> (Option<Rect>, Option<Mode>) {
     let image = thumbnail.to_rgb();
     let patches = Patches::of(&image);
-    let kind = kind::of(&patches);
-    let cells = if kind == Some(Mode::Eus) { scan::find(&image, &patches) } else { optical(&image) };
+    find_in(thumbnail, &image, &patches, kind::of(&patches))
+}
+
+/// `image` and `patches` are the thumbnail's. The kind of picture decides how its area is looked for.
+pub(super) fn find_in(thumbnail: &Thumbnail, image: &RgbImage, patches: &Patches, kind: Option<Mode>) -> Option<Rect> {
+    let cells = if kind == Some(Mode::Eus) { scan::find(image, patches) } else { optical(image) };
     let (layout, step) = (thumbnail.source(), thumbnail.step());
     let area = cells.map(|cells| -> Rect {
         let low = |cell: usize| (cell as u32 * step) & !1;
@@ -37,11 +36,30 @@ pub fn find_with_kind(thumbnail: &Thumbnail) -> (Option<Rect>, Option<Mode>) {
         let (x, y) = (low(cells.min.x), low(cells.min.y));
         euclid::rect(x, y, high(cells.max.x, layout.width) - x, high(cells.max.y, layout.height) - y)
     });
-    (area.filter(|area| area.area() as f32 >= MIN_SHARE * layout.rect().area() as f32), kind)
+    area.filter(|area| area.area() as f32 >= MIN_SHARE * layout.rect().area() as f32)
+}
+
+/// Whether the picture is lit right up to each side of `smaller` that has moved in from `larger`. A new scope's
+/// picture ends in an edge; a dark scene fades out.
+pub(super) fn has_edges(image: &RgbImage, larger: Cells, smaller: Cells) -> bool {
+    const INSET: usize = 3;
+    let Cells { min, max } = smaller;
+    if smaller.width().min(smaller.height()) <= 2 * INSET {
+        return false;
+    }
+    let floor = backdrop_level(image) + 40;
+    let is_lit =
+        |x: usize, y: usize| image.get_pixel(x as u32, y as u32).0.iter().any(|&value| i32::from(value) > floor);
+    let column = |x: usize| 8 * smaller.y_range().filter(|&y| is_lit(x, y)).count() > smaller.height();
+    let row = |y: usize| 8 * smaller.x_range().filter(|&x| is_lit(x, y)).count() > smaller.width();
+    (min.x < larger.min.x + INSET || column(min.x + INSET))
+        && (min.y < larger.min.y + INSET || row(min.y + INSET))
+        && (max.x + INSET > larger.max.x || column(max.x - 1 - INSET))
+        && (max.y + INSET > larger.max.y || row(max.y - 1 - INSET))
 }
 
 /// The cells of a thumbnail that an optical picture covers.
-fn optical(image: &RgbImage) -> Option<euclid::Box2D<usize, InMap>> {
+fn optical(image: &RgbImage) -> Option<Cells> {
     let (width, height) = (image.width() as usize, image.height() as usize);
     let solid = erode(&lit_cells(image), width, height);
     let parts = regions(width, height, |cell| solid[cell]);
@@ -105,7 +123,14 @@ pub struct AreaFinder {
 }
 
 impl AreaFinder {
-    pub fn observe(&mut self, now: Duration, layout: Layout, found: Option<Rect>) -> Option<Rect> {
+    /// `has_edge` says whether a smaller area than the one held is bounded as a picture is.
+    pub fn observe(
+        &mut self,
+        now: Duration,
+        layout: Layout,
+        found: Option<Rect>,
+        has_edge: impl FnOnce(Rect, Rect) -> bool,
+    ) -> Option<Rect> {
         if self.layout.replace(layout) != Some(layout) {
             (self.area, self.smaller) = (None, None);
         }
@@ -120,7 +145,7 @@ impl AreaFinder {
             // A picture that has moved replaces the area, or the text beside both would be taken in.
             self.area = Some(if overlap(area, found) > 0.8 { grown } else { found });
             self.smaller = None;
-        } else if overlap(area, found) > 0.97 {
+        } else if overlap(area, found) > 0.97 || !has_edge(area, found) {
             self.smaller = None;
         } else {
             match self.smaller.filter(|&(smaller, _)| overlap(smaller, found) > 0.97) {

@@ -9,6 +9,9 @@ pub enum InMap {}
 pub type Rect = euclid::Rect<u32, InFrame>;
 pub type Point = euclid::Point2D<f32, InFrame>;
 pub type Bounds = euclid::Box2D<f32, InFrame>;
+pub type Shift = euclid::Vector2D<f32, InFrame>;
+/// Whole cells of a thumbnail.
+pub type Cells = euclid::Box2D<usize, InMap>;
 
 /// Intersection over union; 0 for boxes that do not meet.
 pub fn iou(a: &Bounds, b: &Bounds) -> f32 {

@@ -2,13 +2,17 @@
 
 pub mod area;
 pub mod colour;
+pub mod content;
 pub mod format;
 pub mod frame;
+mod freeze;
 pub mod geometry;
 pub mod input;
 pub mod kind;
+pub mod motion;
 pub mod patches;
 pub mod regions;
+pub mod room;
 mod scan;
 pub mod still;
 pub mod survey;

@@ -3,11 +3,9 @@
 
 use image::RgbImage;
 
-use super::geometry::InMap;
+use super::geometry::Cells;
 use super::patches::{Patches, SIDE, Tint, luma};
 use super::regions::regions;
-
-type Cells = euclid::Box2D<usize, InMap>;
 
 /// A patch whose tint lies further than this from the scan's belongs to an inset or to Doppler.
 const OTHER_TINT: f32 = 0.2;

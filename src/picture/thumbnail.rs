@@ -4,6 +4,7 @@ use image::RgbImage;
 
 use super::format::{Layout, MAX_WIDTH};
 use super::frame::Frame;
+use super::geometry::{Cells, Rect};
 
 /// Cells along the frame's longer side, at most.
 const CELLS: u32 = 320;
@@ -50,6 +51,13 @@ impl Thumbnail {
     /// Pixels of the frame to one cell.
     pub fn step(&self) -> u32 {
         self.source.width.max(self.source.height).div_ceil(CELLS).max(1)
+    }
+
+    /// The cells that a part of the frame touches.
+    pub fn cells(&self, rect: Rect) -> Cells {
+        let step = self.step();
+        let (min, max) = (rect.min() / step, rect.max().map(|edge| edge.div_ceil(step)));
+        euclid::Box2D::new(min, max).to_usize().cast_unit()
     }
 
     /// One pixel from the middle of each cell.

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod capture;
+mod chime;
 mod decode;
 mod display;
 mod monitor;
@@ -11,6 +12,7 @@ mod source;
 
 pub use buffer::VideoFrame;
 pub use capture::{Capture, Ending, Pace};
+pub use chime::chime;
 pub use decode::decode;
 pub use display::{Display, Output, Screen};
 use gstreamer as gst;

@@ -39,9 +39,12 @@ fn pixels_outside_the_markers_leave_bit_for_bit() {
         for (x, y) in (0..WIDTH).flat_map(|x| (0..HEIGHT).map(move |y| (x, y))) {
             if sent.components(x, y) != shown.components(x, y) {
                 let point = euclid::point2(x, y);
-                let in_corner = y < area.min_y() + 30 && (x < area.min_x() + 30 || x + 30 > area.max_x());
-                let is_overlay = around(lesion, 50).contains(point) || y + 30 > area.max_y() || in_corner;
-                assert!(area.contains(point) && is_overlay && !heart.contains(point), "{name}: ({x}, {y}) was changed");
+                let in_corner = (y < area.min_y() + 30 || y + 30 > area.max_y())
+                    && (x < area.min_x() + 30 || x + 30 > area.max_x());
+                let is_status = x < area.min_x() + 2 && y > HEIGHT * 3 / 5;
+                let is_overlay =
+                    is_status || (area.contains(point) && (around(lesion, 60).contains(point) || in_corner));
+                assert!(is_overlay && !heart.contains(point), "{name}: ({x}, {y}) was changed");
                 changed += 1;
             }
         }
@@ -97,7 +100,7 @@ fn a_late_picture_says_so_and_is_counted() {
     let screen = Screen::clear();
     let settings = "models.colon = 'off'\ndisplay.pipeline = 'identity sleep-time=80000 ! fdsink'";
     let mut cart = Cart::start(&screen.image, &frozen("RGB"), settings);
-    let top = euclid::rect(screen.area.min_x() + 60, screen.area.min_y(), screen.area.width() - 120, 40);
+    let top = euclid::rect(screen.area.min_x() + 60, screen.area.min_y(), screen.area.width() - 120, 70);
     let amber = |frame: &RgbImage| {
         Frame::from(frame).crop(top).to_rgb().pixels().filter(|pixel| pixel.0 == [255, 200, 0]).count()
     };
@@ -111,6 +114,6 @@ fn padded_rows_reach_the_display_unchanged() {
     let screen = Screen::polyp();
     let mut cart = Cart::start(&screen.image, &format!("{} ! {padded}", frozen("RGB")), UNHURRIED);
     let shown = cart.until_frame(|frame| is_marked(frame, screen.lesion.unwrap()));
-    let beside = euclid::rect(0, 0, screen.area.min_x() - 2, HEIGHT);
+    let beside = euclid::rect(0, 0, screen.area.min_x() - 2, HEIGHT / 2);
     assert!(Frame::from(&shown).crop(beside).to_rgb() == Frame::from(&screen.image).crop(beside).to_rgb());
 }

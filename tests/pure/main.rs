@@ -2,6 +2,7 @@
 #![cfg(feature = "cart")]
 
 mod findings;
+mod golden;
 mod overlay;
 mod pixels;
 mod tracker;
@@ -19,5 +20,5 @@ fn card() -> Card {
 fn round_finding(x: f32, y: f32, radius: f32, probabilities: &[f32]) -> Finding {
     let angles = (0..48_u8).map(|step| f32::from(step) / 48.0 * std::f32::consts::TAU);
     let outline = angles.map(|angle| Point::new(x + radius * angle.cos(), y + radius * angle.sin())).collect();
-    Finding { id: 1, outline, score: 1.0, probabilities: probabilities.iter().copied().collect() }
+    Finding { id: 1, outline, score: 1.0, probabilities: probabilities.iter().copied().collect(), ..Finding::default() }
 }

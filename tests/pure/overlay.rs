@@ -1,7 +1,9 @@
 use endocart::findings::Reading;
 use endocart::inference::card::{Card, MarkerShape, Mode};
-use endocart::overlay::{self, StatusLine, Tone};
+use endocart::overlay::{self, Marker, Placement, StatusText, Style, Tone, Word};
 use endocart::picture::format::Layout;
+use endocart::picture::geometry::Shift;
+use endocart::picture::room::Room;
 use fastrand::Rng;
 use image::RgbImage;
 
@@ -9,7 +11,7 @@ use crate::pixels::{Padded, random_area};
 use crate::{card, round_finding};
 
 #[test]
-fn nothing_is_drawn_outside_the_picture_area() {
+fn on_a_full_screen_nothing_is_drawn_outside_the_picture_area_however_markers_move() {
     let mut rng = Rng::with_seed(12);
     let eus = Card {
         mode: Mode::Eus,
@@ -26,14 +28,19 @@ fn nothing_is_drawn_outside_the_picture_area() {
         let reading = Reading {
             findings: [anywhere(), anywhere()].into_iter().collect(),
             wall: [anywhere().outline].into_iter().collect(),
+            ..Reading::default()
         };
-        let line =
-            StatusLine { state: "STATE".into(), tone: Tone::Warning, detail: "long ✓ ".repeat(rng.usize(..40)) };
-        for patch in [
-            overlay::markers(card, &reading, layout, area),
-            overlay::status(&line, layout, Some(area)),
-            overlay::banner("LATE", layout, Some(area)),
-        ] {
+        let mut style = Style::default();
+        style.marker = rng.choice([Marker::Auto, Marker::Brackets]).unwrap();
+        let mut text = StatusText::new(Word::AnalysisOff, Tone::Warning, ["long ✓ ".repeat(rng.usize(..40))]);
+        text.tags.extend([Word::Still, Word::MarkersOff]);
+        let placement = Placement::find(layout, Some(area), &Room::default());
+        let shifts = [(); 2].map(|()| Some(Shift::new(rng.f32() - 0.5, rng.f32() - 0.5) * 600.0));
+        overlay::markers(&style, card, &reading, layout, area).apply_at(&shifts, &mut pixels);
+        let status = overlay::status(&style, &text, &placement);
+        for patch in
+            [&status.text, &status.corners, &status.life[3], &overlay::banner(&style, Word::VideoDelayed, &placement)]
+        {
             patch.apply(&mut pixels);
         }
         let after = pixels.view().to_rgb();
@@ -59,13 +66,15 @@ fn an_outline_is_a_green_line_clear_of_the_lesion_in_every_format() {
             finding.outline.reverse();
         }
         let reading = Reading { findings: [finding].into_iter().collect(), ..Reading::default() };
-        overlay::markers(&card, &reading, layout, layout.rect()).apply(&mut pixels);
+        let shift = Shift::new(rng.i8(-4..=4).into(), rng.i8(-4..=4).into()) * 2.0;
+        overlay::markers(&Style::default(), &card, &reading, layout, layout.rect())
+            .apply_at(&[Some(shift)], &mut pixels);
         let mut green = 0;
         for (x, y, pixel) in
             pixels.view().to_rgb().enumerate_pixels().filter(|&(x, y, pixel)| pixel != before.get_pixel(x, y))
         {
-            let distance = (x as f32 - 99.5).hypot(y as f32 - 74.5);
-            assert!((49.0..58.0).contains(&distance), "{layout:?}: a pixel {distance} from the centre");
+            let distance = (x as f32 - 99.5 - shift.x).hypot(y as f32 - 74.5 - shift.y);
+            assert!((50.0..60.0).contains(&distance), "{layout:?}: a pixel {distance} from the centre");
             green += usize::from(pixel[1] > pixel[0].saturating_add(40));
         }
         assert!(green > 250, "{layout:?}: {green}");
@@ -76,9 +85,15 @@ fn an_outline_is_a_green_line_clear_of_the_lesion_in_every_format() {
 fn a_wall_without_a_tumour_and_a_patch_for_another_layout_draw_nothing() {
     let (finding, layout) = (round_finding(50.0, 50.0, 30.0, &[]), Layout::rgb(200, 200));
     let wall = Reading { wall: [finding.outline.clone()].into_iter().collect(), ..Reading::default() };
-    assert!(overlay::markers(&card(), &wall, layout, layout.rect()).is_empty());
+    assert!(overlay::markers(&Style::default(), &card(), &wall, layout, layout.rect()).is_empty());
     let mut smaller = RgbImage::new(60, 60);
-    overlay::markers(&card(), &Reading { findings: [finding].into_iter().collect(), ..wall }, layout, layout.rect())
-        .apply(&mut (&mut smaller).into());
+    overlay::markers(
+        &Style::default(),
+        &card(),
+        &Reading { findings: [finding].into_iter().collect(), ..wall },
+        layout,
+        layout.rect(),
+    )
+    .apply(&mut (&mut smaller).into());
     assert!(smaller.iter().all(|&value| value == 0));
 }

@@ -89,7 +89,8 @@ fn a_packed_copy_and_a_thumbnail_hold_the_frames_pixels() {
 fn the_area_holds_through_a_dark_scene_and_follows_a_new_scope() {
     let (mut finder, layout) = (AreaFinder::default(), Layout::rgb(1920, 1080));
     let (wide, narrow) = (euclid::rect(550, 0, 1350, 1080), euclid::rect(716, 14, 1022, 1048));
-    let mut observe = |tenths: u32, found| finder.observe(Duration::from_millis(100) * tenths, layout, found);
+    let mut observe =
+        |tenths: u32, found| finder.observe(Duration::from_millis(100) * tenths, layout, found, |_, _| true);
     assert_eq!(observe(0, Some(wide)), Some(wide));
     for tenths in 1..100 {
         let lit = (tenths % 7 > 0).then(|| euclid::rect(550, 0, 600 + tenths % 5 * 150, 1080));

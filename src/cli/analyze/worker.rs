@@ -14,8 +14,10 @@ use crate::config::Config;
 use crate::findings::Reading;
 use crate::findings::tracker::Tracker;
 use crate::inference::select::Stage;
-use crate::overlay::{self, Patch, StatusLine, Tone};
-use crate::picture::frame::Frame;
+use crate::overlay::{self, Placement, StatusText, Style, Tone, Word};
+use crate::picture::frame::{Frame, FrameMut};
+use crate::picture::motion::Texture;
+use crate::picture::room::Room;
 use crate::picture::still;
 use crate::picture::survey::{Survey, Surveyor};
 use crate::picture::thumbnail::Thumbnail;
@@ -23,10 +25,13 @@ use crate::video::{self, Display, Output};
 
 pub struct Worker {
     config: Config,
+    style: Style,
     analysers: Vec<Analyser>,
     bar: ProgressBar,
     pub frames: u64,
 }
+
+type DrawnStatus = (StatusText, Placement, overlay::StatusPatches);
 
 /// One analysed frame.
 struct Outcome {
@@ -48,7 +53,7 @@ impl Worker {
             analysers.push(analyser);
         }
         anyhow::ensure!(!analysers.is_empty(), "the model for this mode is switched off in the configuration");
-        Ok(Self { config, analysers, bar, frames: 0 })
+        Ok(Self { style: config.style()?, config, analysers, bar, frames: 0 })
     }
 
     pub fn analyse(&mut self, input: &Input) -> anyhow::Result<()> {
@@ -65,23 +70,26 @@ impl Worker {
     fn still(&mut self, input: &Input) -> anyhow::Result<()> {
         let mut image = still::open(&input.path)?;
         let frame = Frame::from(&image);
-        let outcome =
-            self.look(&frame, Survey::of(&Thumbnail::of(&frame))).with_context(|| input.path.display().to_string())?;
+        let mut surveyor = Surveyor::new(self.config.picture.fixed_area());
+        let outcome = self
+            .look(&frame, surveyor.still(&Thumbnail::of(&frame)))
+            .with_context(|| input.path.display().to_string())?;
         self.print(&input.path, 0, &outcome)?;
         let Some(path) = &input.render else { return Ok(()) };
-        self.patches(&outcome).iter().for_each(|patch| patch.apply(&mut (&mut image).into()));
+        self.draw(&outcome, surveyor.room(), &mut None, &mut (&mut image).into());
         image.save(path).with_context(|| format!("cannot write {}", path.display()))
     }
 
     fn video(&mut self, input: &Input) -> anyhow::Result<()> {
-        let (mut surveyor, mut tracker) = (Surveyor::default(), Tracker::new(self.config.markers.confirm()));
+        let (mut surveyor, mut tracker) =
+            (Surveyor::new(self.config.picture.fixed_area()), Tracker::new(self.config.markers.confirm()));
         let (mut surveyed, mut tracked, mut recording) = (None::<(Duration, Survey)>, None, None);
-        let mut number = 0;
+        let (mut number, mut status) = (0, None);
         video::decode(&input.path, |frame| {
             let time = frame.position;
             let mut outcome = frame.read(|pixels| {
                 let recent =
-                    surveyed.filter(|&(then, survey)| survey.layout == pixels.layout && !Surveyor::is_due(then, time));
+                    surveyed.filter(|&(then, survey)| survey.layout == pixels.layout && !survey.is_due(then, time));
                 let (_, survey) =
                     *surveyed.insert(recent.unwrap_or_else(|| (time, surveyor.observe(time, &Thumbnail::of(pixels)))));
                 self.look(pixels, survey)
@@ -89,7 +97,10 @@ impl Worker {
             if std::mem::replace(&mut tracked, outcome.analyser) != outcome.analyser {
                 tracker.clear();
             }
-            outcome.reading = tracker.observe(time, outcome.reading);
+            if let Some(index) = outcome.analyser {
+                let texture = frame.read(|pixels| Texture::of(pixels, outcome.survey.area_or_frame()))?;
+                outcome.reading = tracker.observe(&self.analysers[index].card, time, &texture, outcome.reading);
+            }
             self.print(&input.path, number, &outcome)?;
             number += 1;
             self.bar.set_message(format!("(frame {number})"));
@@ -97,8 +108,7 @@ impl Worker {
                 recording = Some(Display::open(&Output::File(path.clone()))?);
             }
             if let Some((_, screen)) = &mut recording {
-                let patches = self.patches(&outcome);
-                screen.show(frame, time, |pixels| patches.iter().for_each(|patch| patch.apply(pixels)))?;
+                screen.show(frame, time, |pixels| self.draw(&outcome, surveyor.room(), &mut status, pixels))?;
             }
             Ok(())
         })
@@ -128,19 +138,23 @@ impl Worker {
         Ok(self.bar.suspend(|| writeln!(std::io::stdout(), "{line}"))?)
     }
 
-    fn patches(&self, outcome: &Outcome) -> [Patch; 2] {
-        let (layout, area) = (outcome.survey.layout, outcome.survey.area_or_frame());
-        let Some(Analyser { card, choice, .. }) = outcome.analyser.map(|index| &self.analysers[index]) else {
-            let line = StatusLine {
-                state: "NOT ANALYSED".into(),
-                tone: Tone::Waiting,
-                detail: "no model for this picture".into(),
-            };
-            return [Patch::default(), overlay::status(&line, layout, outcome.survey.area)];
+    /// `status` is what was drawn on the frame before.
+    fn draw(&self, outcome: &Outcome, room: &Room, status: &mut Option<DrawnStatus>, pixels: &mut FrameMut) {
+        let (style, survey) = (&self.style, &outcome.survey);
+        let mut text = match outcome.analyser.map(|index| &self.analysers[index]) {
+            Some(Analyser { card, choice, .. }) => {
+                overlay::markers(style, card, &outcome.reading, survey.layout, survey.area_or_frame()).apply(pixels);
+                StatusText::active(style, card, choice)
+            }
+            None => StatusText::new(Word::NotAnalysed, Tone::Waiting, [style.say(Word::for_pause(survey)).into()]),
         };
-        [
-            overlay::markers(card, &outcome.reading, layout, area),
-            overlay::status(&StatusLine::active(card, choice), layout, Some(area)),
-        ]
+        text.tags.extend(survey.is_frozen.then_some(Word::Still));
+        status.take_if(|(drawn, placement, _)| *drawn != text || !placement.holds(survey.layout, survey.area, room));
+        let (.., patches) = status.get_or_insert_with(|| {
+            let placement = Placement::find(survey.layout, survey.area, room);
+            let patches = overlay::status(style, &text, &placement);
+            (text, placement, patches)
+        });
+        [&patches.corners, &patches.text, &patches.life[0]].into_iter().for_each(|patch| patch.apply(pixels));
     }
 }

@@ -1,0 +1,32 @@
+//! `endocart ctl`
+
+use super::ConfigArg;
+use crate::daemon::control::{self, Request};
+use crate::daemon::switches::{Switch, Switches};
+use crate::program;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    config: ConfigArg,
+    #[command(subcommand)]
+    order: Order,
+}
+
+#[derive(clap::Subcommand)]
+enum Order {
+    #[command(flatten)]
+    Switch(Switch),
+    /// Apply the configuration file as it now stands
+    Reload,
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<()> {
+        let socket = self.config.socket()?;
+        match self.order {
+            Order::Switch(switch) => program::print(control::ask::<Switches>(&socket, Request::Switch(switch))?),
+            Order::Reload => program::print(control::ask::<String>(&socket, Request::Reload)?),
+        }
+    }
+}

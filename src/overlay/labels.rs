@@ -1,0 +1,116 @@
+//! Every text that the endoscopist sees, so that a hospital can translate it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::inference::card::Mode;
+use crate::picture::content::Content;
+use crate::picture::survey::Survey;
+
+macro_rules! words {
+    ($($word:ident $key:ident $english:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Word { $($word,)* }
+
+        impl Word {
+            pub const ALL: &[Self] = &[$(Self::$word,)*];
+
+            /// Its key in `[labels]`.
+            pub fn key(self) -> &'static str {
+                match self { $(Self::$word => stringify!($key),)* }
+            }
+
+            pub fn english(self) -> &'static str {
+                match self { $(Self::$word => $english,)* }
+            }
+        }
+
+        /// The `[labels]` table.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct Labels {
+            $(pub $key: String,)*
+            /// By the names in the model's card.
+            pub classes: BTreeMap<String, String>,
+        }
+
+        impl Default for Labels {
+            fn default() -> Self {
+                Self { $($key: $english.into(),)* classes: BTreeMap::new() }
+            }
+        }
+
+        impl Labels {
+            pub fn text(&self, word: Word) -> &str {
+                match word { $(Word::$word => &self.$key,)* }
+            }
+        }
+    };
+}
+
+words! {
+    AnalysisOn analysis_on "ANALYSIS ON",
+    AnalysisStarting analysis_starting "ANALYSIS STARTING",
+    AnalysisPaused analysis_paused "ANALYSIS PAUSED",
+    AnalysisDegraded analysis_degraded "ANALYSIS DEGRADED",
+    AnalysisOff analysis_off "ANALYSIS OFF",
+    NotAnalysed not_analysed "NOT ANALYSED",
+
+    LoadingModel loading_model "loading the model",
+    BuildingEngine building_engine "building a TensorRT engine; this takes minutes",
+    FirstResult first_result "waiting for the first result",
+    NoPicture no_picture "no endoscope picture found",
+    ColourBars colour_bars "colour bars",
+    Noise noise "the picture is noise",
+    RedOut red_out "lens against the wall",
+    UltrasoundPicture ultrasound_picture "ultrasound picture, in colon mode",
+    OpticalPicture optical_picture "optical picture, in EUS mode",
+    ModelSlow model_slow "the model is slow; markers may be missing",
+    NoModel no_model "no model is configured",
+    ModelFailed model_failed "the model cannot be used; see the log",
+    ModelStopped model_stopped "the model stopped and is being restarted",
+    NoResults no_results "no results in time to be drawn",
+
+    Colon colon "Colonoscopy",
+    Eus eus "EUS",
+    ResearchOnly research_only "research use only",
+    Simulated simulated "trained on SIMULATED images",
+    Uncertain uncertain "uncertain",
+    Attention attention "Attention",
+    NoRoom no_room "no room for the attention map",
+    NoAttention no_attention "this model has no attention map",
+
+    Still still "STILL",
+    MarkersOff markers_off "MARKERS OFF",
+    SoundOff sound_off "sound off",
+    VideoDelayed video_delayed "VIDEO DELAYED",
+    LastGoodConfig last_good_config "CONFIGURATION ERROR",
+    LastGoodConfigAdvice last_good_config_advice "running on the last good settings",
+
+    NoSignal no_signal "NO SIGNAL",
+    NoSignalAdvice no_signal_advice "Check the cable from the video processor, or use the direct cable.",
+    UnsupportedSignal unsupported_signal "UNSUPPORTED SIGNAL",
+    UnsupportedSignalAdvice unsupported_signal_advice "Change the video processor's output format, or use the direct cable.",
+}
+
+impl Word {
+    /// Why no model is shown this picture.
+    pub fn for_pause(survey: &Survey) -> Self {
+        match (survey.content, survey.area.and(survey.kind)) {
+            (Content::Bars, _) => Self::ColourBars,
+            (Content::Noise, _) => Self::Noise,
+            (Content::RedOut, _) => Self::RedOut,
+            (Content::Blank, _) | (_, None) => Self::NoPicture,
+            (Content::Picture, Some(Mode::Eus)) => Self::UltrasoundPicture,
+            (Content::Picture, Some(Mode::Colon)) => Self::OpticalPicture,
+        }
+    }
+}
+
+impl Labels {
+    /// What to show for a class of the card. Its key may be in any letter case.
+    pub fn class<'a>(&'a self, name: &'a str) -> &'a str {
+        self.classes.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or(name, |(_, text)| text)
+    }
+}

@@ -1,0 +1,114 @@
+//! How the overlay looks and reads.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use ttf_parser::Face;
+
+use super::labels::{Labels, Word};
+use super::lettering::Text;
+use crate::picture::format::Layout;
+
+/// No status or class needs more, and more would be too small to read.
+const LONGEST_LABEL: usize = 120;
+/// Several times the size of a font with every CJK script.
+const LARGEST_FONT: u64 = 128 << 20;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Marker {
+    /// As the model's card says.
+    #[default]
+    Auto,
+    Outline,
+    Box,
+    Brackets,
+}
+
+#[derive(Clone, Debug)]
+pub struct Style {
+    pub labels: Labels,
+    pub marker: Marker,
+    /// Of markers and their labels.
+    pub scale: f32,
+    font: Cow<'static, [u8]>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StyleError {
+    #[error("[markers] font: cannot use {path}: {problem}")]
+    Font { path: PathBuf, problem: String },
+    #[error("[labels] {key} {problem}")]
+    Label { key: String, problem: String },
+}
+
+impl Default for Style {
+    fn default() -> Self {
+        Self { labels: Labels::default(), marker: Marker::Auto, scale: 1.0, font: dejavu::sans::bold().into() }
+    }
+}
+
+impl Style {
+    /// Refuses a label that could not be read: a warning that draws as nothing is no warning.
+    pub fn new(labels: Labels, font: Option<&Path>, marker: Marker, scale: f32) -> Result<Self, StyleError> {
+        let mut style = Self { labels, marker, scale, ..Self::default() };
+        if let Some(path) = font {
+            style.font = read_font(path).map_err(|problem| StyleError::Font { path: path.into(), problem })?.into();
+        }
+        let face = style.face();
+        let words = Word::ALL.iter().map(|&word| (word.key(), style.say(word)));
+        for (key, text) in words.chain(style.labels.classes.iter().map(|(key, text)| (key.as_str(), text.as_str()))) {
+            let is_right_to_left = |letter: char| ('\u{590}'..='\u{8ff}').contains(&letter);
+            let problem = if text.trim().is_empty() {
+                "is empty; leave it out to get the English text".into()
+            } else if text.chars().count() > LONGEST_LABEL {
+                format!("is longer than {LONGEST_LABEL} characters")
+            } else if text.chars().any(is_right_to_left) {
+                "is in a right-to-left script, which cannot be drawn".into()
+            } else if let Some(letter) =
+                text.chars().find(|&letter| !letter.is_whitespace() && face.glyph_index(letter).is_none())
+            {
+                format!("holds {letter:?}, which the font lacks; name a `font` that has it among the markers' settings")
+            } else {
+                continue;
+            };
+            return Err(StyleError::Label { key: key.into(), problem });
+        }
+        Ok(style)
+    }
+
+    pub fn say(&self, word: Word) -> &str {
+        self.labels.text(word)
+    }
+
+    /// One line, set at `size` or as much smaller as it takes to fit `room`.
+    pub(super) fn text(&self, text: &str, size: f32, room: f32) -> Text {
+        Text::new(&self.face(), text, size, room)
+    }
+
+    fn face(&self) -> Face<'_> {
+        Face::parse(&self.font, 0).expect("the font was checked")
+    }
+}
+
+fn read_font(path: &Path) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(LARGEST_FONT).read_to_end(&mut bytes))
+        .map_err(|error| error.to_string())?;
+    let has_outlines = Face::parse(&bytes, 0)
+        .is_ok_and(|face| face.glyph_index('0').and_then(|glyph| face.glyph_bounding_box(glyph)).is_some());
+    let is_whole = (bytes.len() as u64) < LARGEST_FONT;
+    (has_outlines && is_whole)
+        .then_some(bytes)
+        .ok_or_else(|| format!("it is no TrueType or OpenType font of under {} MB", LARGEST_FONT >> 20))
+}
+
+/// The length by which the overlay is scaled: one pixel of a 1080-line frame. Any frame fills the monitor, so
+/// letters then have the same size to the eye. It is never so little that they blur.
+pub fn unit(layout: Layout) -> f32 {
+    (layout.height as f32 / 1080.0).min(layout.width as f32 / 1280.0).max(0.42)
+}

@@ -1,0 +1,145 @@
+//! Whole screens on the phantoms, against stored pictures. After a deliberate change of looks, run with
+//! `ENDOCART_BLESS=1` and look at what that writes. `ENDOCART_GALLERY=DIR` draws every screen at PAL, 1080p and 4K.
+
+use std::path::{Path, PathBuf};
+
+use endocart::findings::read::reading;
+use endocart::inference::bundled;
+use endocart::inference::card::{Card, Mode, Precision, Thresholds};
+use endocart::inference::engine::{Map, Outputs};
+use endocart::inference::select::{Backend, Choice};
+use endocart::overlay::{self, Marker, Placement, StatusText, Style, Tone, Word};
+use endocart::phantom::{self, Scene, Still};
+use endocart::picture::format::Layout;
+use endocart::picture::frame::{Frame, FrameMut};
+use endocart::picture::geometry::Rect;
+use endocart::picture::motion::Glimpse;
+use endocart::picture::survey::Surveyor;
+use endocart::picture::thumbnail::Thumbnail;
+use image::imageops::{FilterType, resize};
+use image::{GrayImage, RgbImage};
+
+const SCREENS: [&str; 9] = ["on", "brackets", "starting", "paused", "degraded", "off", "tags", "setup", "notice"];
+
+/// What a perfect model would answer.
+fn outputs(still: &Still, card: &Card) -> Outputs {
+    let map = |mask: &GrayImage, side: u32| {
+        let values =
+            resize(mask, side, side, FilterType::Triangle).iter().map(|&value| f32::from(value) / 255.0).collect();
+        Map { width: side as usize, height: side as usize, values }
+    };
+    let lesion = map(&still.lesion, 12);
+    let logits = card.classes.iter().flat_map(|name| {
+        let lift = if name == still.label || card.mode == Mode::Eus { 14.0 } else { 0.0 };
+        lesion.values.iter().map(move |value| value * lift - 4.0)
+    });
+    let classes = card.classes.iter().map(|name| if name == still.label { 0.92 } else { 0.04 });
+    Outputs {
+        attention: Some(Map { values: logits.collect(), ..lesion }),
+        classes: Some(Map { width: 1, height: 1, values: classes.collect() }),
+        wall: still.wall.as_ref().map(|wall| map(wall, 64)),
+        lesion: map(&still.lesion, 64),
+    }
+}
+
+fn picture(mode: Mode, (width, height): (u32, u32)) -> Still {
+    // A standard-definition processor leaves no room beside its picture.
+    let (across, down) = if 2 * width < 3 * height { (width - 32, height - 16) } else { (height * 5 / 4, height) };
+    match mode {
+        Mode::Colon => phantom::colon::Live::new(12, across, down).picture(2.2),
+        Mode::Eus => phantom::eus::Live::new(1, across, down).picture(4.0),
+    }
+}
+
+fn screen(name: &str, mode: Mode, still: &Still, (width, height): (u32, u32)) -> RgbImage {
+    let mut image = RgbImage::new(width, height);
+    phantom::screen(&still.image, &mut image);
+    let area = Rect::new(
+        phantom::screen_corner(still.image.dimensions(), (width, height)).into(),
+        still.image.dimensions().into(),
+    );
+    let card = Card { name: format!("{mode}-1"), thresholds: Thresholds::default(), ..bundled::model(mode).card };
+    let (mut style, mut surveyor, layout) = (Style::default(), Surveyor::new(Some(area)), Layout::rgb(width, height));
+    surveyor.still(&Thumbnail::of(&(&image).into()));
+    let (placement, glimpse) =
+        (Placement::find(layout, Some(area), surveyor.room()), Glimpse::of(&Frame::from(&still.image)));
+    let mut reading = reading(&card, &outputs(still, &card), area);
+    let active = StatusText::active(
+        &style,
+        &card,
+        &Choice { backend: Backend::Cpu, precision: Precision::Int8, fallback: None },
+    );
+    let because = |state, tone, reason: Word| StatusText::new(state, tone, [reason.english().into()]);
+    let text = match name {
+        "starting" => because(Word::AnalysisStarting, Tone::Waiting, Word::BuildingEngine),
+        "paused" => because(Word::AnalysisPaused, Tone::Waiting, Word::RedOut),
+        "degraded" => StatusText::new(
+            Word::AnalysisDegraded,
+            Tone::Warning,
+            [Word::ModelSlow.english().into()].into_iter().chain(active.details),
+        ),
+        "off" => because(Word::AnalysisOff, Tone::Warning, Word::ModelStopped),
+        "tags" => StatusText { tags: vec![Word::MarkersOff, Word::Still], ..active },
+        _ => active,
+    };
+    let pixels = &mut FrameMut::from(&mut image);
+    if name == "brackets" {
+        style.marker = Marker::Brackets;
+        reading.findings[0].is_withheld = true;
+    }
+    if ["on", "brackets", "degraded"].contains(&name) {
+        overlay::markers(&style, &card, &reading, layout, area).apply(pixels);
+    }
+    let status = overlay::status(&style, &text, &placement);
+    [&status.corners, &status.text, &status.life[0]].into_iter().for_each(|patch| patch.apply(pixels));
+    match name {
+        "on" => overlay::inset(&style, &placement, &glimpse, &reading.attention.unwrap()).apply(pixels),
+        "off" => overlay::banner(&style, Word::VideoDelayed, &placement).apply(pixels),
+        "setup" => overlay::setup_page(
+            &style,
+            layout,
+            Some(area),
+            &[("Signal", format!("{width}×{height}")), ("Host", "cart-1".into())],
+        )
+        .apply(pixels),
+        "notice" => overlay::notice(&style, pixels, Word::NoSignal, Word::NoSignalAdvice),
+        _ => {}
+    }
+    image
+}
+
+#[test]
+fn screens_look_as_they_were_approved() {
+    let (wide, narrow) = ((768, 432), (480, 384));
+    for (name, mode, size) in [
+        ("on", Mode::Colon, wide),
+        ("on", Mode::Eus, wide),
+        ("brackets", Mode::Colon, narrow),
+        ("tags", Mode::Colon, narrow),
+    ] {
+        let drawn = screen(name, mode, &picture(mode, size), size);
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/golden/{mode}-{name}.png"));
+        if std::env::var_os("ENDOCART_BLESS").is_some() {
+            drawn.save(&path).unwrap();
+        }
+        // Processors round a little differently.
+        let differing = image::open(&path)
+            .unwrap()
+            .into_rgb8()
+            .iter()
+            .zip(drawn.iter())
+            .filter(|(a, b)| a.abs_diff(**b) > 24)
+            .count();
+        assert!(differing < 60, "{path:?}: {differing} values differ");
+    }
+    let Some(folder) = std::env::var_os("ENDOCART_GALLERY").map(PathBuf::from) else { return };
+    for (mode, size) in [Mode::Colon, Mode::Eus]
+        .into_iter()
+        .flat_map(|mode| [(720, 576), (1920, 1080), (3840, 2160)].map(|size| (mode, size)))
+    {
+        let still = picture(mode, size);
+        for name in SCREENS {
+            screen(name, mode, &still, size).save(folder.join(format!("{}-{mode}-{name}.bmp", size.1))).unwrap();
+        }
+    }
+}
