@@ -17,6 +17,7 @@ use crate::inference::card::Mode;
 use crate::picture::format::{Layout, MAX_HEIGHT, MAX_WIDTH};
 use crate::picture::frame::{Frame, FrameMut};
 use crate::picture::geometry::Rect;
+use crate::picture::input::{row_step, thinned};
 
 const PAGE: usize = 4096;
 /// A page for the offer, then the largest picture. Pages that are never written cost nothing.
@@ -49,7 +50,7 @@ pub struct Offer {
 
 impl Offer {
     fn picture_layout(&self) -> Layout {
-        Layout { width: self.area.width(), height: self.area.height(), ..self.layout }
+        Layout { width: self.area.width(), height: self.area.height() / row_step(self.area.height()), ..self.layout }
     }
 }
 
@@ -90,7 +91,7 @@ impl Writer {
         self.file.try_clone()
     }
 
-    /// Copies the offer's area out of `frame`, and nothing else of it.
+    /// Copies what a model needs of the offer's area out of `frame`, and nothing else of it.
     pub fn offer(&mut self, offer: Offer, frame: &Frame) {
         let (word, layout) = (self.memory.word(), offer.picture_layout());
         assert!(layout.packed_len() <= SLOT - PAGE, "capture refuses larger frames");
@@ -104,7 +105,7 @@ impl Writer {
             header.write(offer);
             std::slice::from_raw_parts_mut(pixels, layout.packed_len())
         };
-        FrameMut::packed(layout, pixels).copy_from(&frame.crop(offer.area));
+        FrameMut::packed(layout, pixels).copy_from(&thinned(&frame.crop(offer.area)));
         let _ = word.fetch_update(Ordering::AcqRel, Ordering::Acquire, |now| Some(reading(now) | (slot << 2) | FRESH));
         let _ = futex::wake(word, futex::Flags::empty(), 1);
     }

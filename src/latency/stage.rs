@@ -6,10 +6,7 @@
 use std::f64::consts::TAU;
 use std::time::Duration;
 
-use fast_image_resize::Resizer;
-use fast_image_resize::images::{TypedImage, TypedImageRef};
-use fast_image_resize::pixels::U8x3;
-use image::RgbImage;
+use image::{Rgb, RgbImage};
 
 use super::code;
 use super::pictures::Pair;
@@ -19,6 +16,7 @@ use super::watch::Watch;
 use crate::picture::format::Layout;
 use crate::picture::frame::{Frame, FrameBuf, FrameMut};
 use crate::picture::geometry::Rect;
+use crate::picture::input::ModelInput;
 
 /// Below this, the cells of the frame code would be too small to read.
 pub const MIN_SIZE: (u32, u32) = (320, 180);
@@ -133,12 +131,14 @@ impl Stage {
     }
 }
 
-fn resized(picture: &RgbImage, to: Layout) -> RgbImage {
-    let mut resized = RgbImage::new(to.width, to.height);
-    let source = TypedImageRef::<U8x3>::from_buffer(picture.width(), picture.height(), picture).expect("it is RGB");
-    let mut target = TypedImage::from_buffer(to.width, to.height, &mut resized).expect("it is RGB");
-    Resizer::new().resize_typed(&source, &mut target, None).expect("nothing is cropped");
-    resized
+/// By the one resizer that the program has; each further use of that crate adds a megabyte of code.
+fn resized(picture: &RgbImage, Layout { width, height, .. }: Layout) -> RgbImage {
+    let pixels = (width * height) as usize;
+    let mut planes = vec![0.0; 3 * pixels];
+    ModelInput::new(width, height).write(&picture.into(), &mut planes);
+    RgbImage::from_fn(width, height, |x, y| {
+        Rgb([0, 1, 2].map(|plane| (255.0 * planes[plane * pixels + (y * width + x) as usize] + 0.5) as u8))
+    })
 }
 
 /// Black, with lines of strokes above and below the code that stand for the patient's details.
