@@ -1,5 +1,6 @@
 //! The TOML configuration and its validation. `docs/configuration.md` describes each key.
 
+mod capture;
 mod display;
 mod file;
 mod metrics;
@@ -9,6 +10,7 @@ mod overlay;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use capture::{Bypass, Capture, CaptureFormat, ColourMatrix, ColourRange, Input, MJPEG, Size};
 pub use display::{Display, DisplayMode};
 pub use metrics::Metrics;
 pub use models::{ModelSource, Models};
@@ -32,6 +34,7 @@ pub struct Config {
     pub mode: ModeSetting,
     pub capture: Capture,
     pub display: Display,
+    pub bypass: Bypass,
     pub models: Models,
     pub inference: select::Settings,
     pub latency: Latency,
@@ -53,15 +56,6 @@ pub enum ModeSetting {
     Colon,
     Eus,
     Auto,
-}
-
-/// At most one of these is set.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Capture {
-    pub device: Option<PathBuf>,
-    pub file: Option<PathBuf>,
-    pub pipeline: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -144,11 +138,9 @@ impl Config {
 
     /// A problem starts with `[table] key`, by which its line is found.
     fn check(&self) -> Result<(), String> {
-        let Capture { device, file, pipeline } = &self.capture;
-        if [device.is_some(), file.is_some(), pipeline.is_some()].iter().filter(|&&set| set).count() > 1 {
-            return Err("[capture] takes only one of device, file and pipeline".into());
-        }
-        for (table, pipeline) in [("capture", pipeline), ("display", &self.display.pipeline)] {
+        self.capture.check()?;
+        self.bypass.check()?;
+        for (table, pipeline) in [("capture", &self.capture.pipeline), ("display", &self.display.pipeline)] {
             if pipeline.as_ref().is_some_and(|pipeline| pipeline.trim().is_empty()) {
                 return Err(format!("[{table}] pipeline is empty; leave the key out to get the default"));
             }

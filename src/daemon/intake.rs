@@ -4,17 +4,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::Duration;
 
-use anyhow::Context;
-use parking_lot::Mutex;
-
 use super::exchange::{Offer, Writer};
 use super::shared::Shared;
 
 use crate::picture::survey::Surveyor;
 use crate::picture::thumbnail::Thumbnail;
-use crate::video::{Capture, Ending, Source, VideoError, VideoFrame};
-
-const RETRY_AFTER: Duration = Duration::from_millis(500);
+use crate::video::{self, Source, VideoFrame};
 
 /// The work of the capture thread. One thumbnail goes back and forth, so that none is allocated.
 struct Intake {
@@ -51,47 +46,9 @@ pub fn run(shared: &Arc<Shared>, source: &Source, offers: Writer) -> anyhow::Res
         }
         Ok(())
     })?;
-    let intake = Arc::new(Mutex::new(Intake {
-        shared: shared.clone(),
-        offers,
-        to_survey,
-        surveyed,
-        last_survey: Duration::ZERO,
-    }));
-
-    let mut last_fault = None;
-    loop {
-        let captured = shared.video.lock().frames.captured;
-        let Err(fault) = play(shared, source, intake.clone()) else { return Ok(()) };
-        if source.failure_is_final() {
-            return Err(fault).with_context(|| format!("cannot play {source}"));
-        }
-        if matches!(fault, VideoError::Parse { .. } | VideoError::Init(_)) {
-            return Err(fault.into());
-        }
-        let mut video = shared.video.lock();
-        video.is_unsupported = matches!(fault, VideoError::Unsupported(_));
-        let had_video = video.frames.captured > captured;
-        drop(video);
-        if last_fault.replace(fault.to_string()) != last_fault || had_video {
-            log::warn!("no video from {source}, and trying again until there is: {fault}");
-        }
-        if !shared.sleep(RETRY_AFTER) {
-            return Ok(());
-        }
-    }
-}
-
-fn play(shared: &Shared, source: &Source, intake: Arc<Mutex<Intake>>) -> Result<(), VideoError> {
-    let capture = Capture::start(source, source.pace(), move |frame| intake.lock().take(frame))?;
-    while !shared.is_stopping() {
-        match capture.wait(Duration::from_millis(50)) {
-            Some(Ending::Failed(fault)) => return Err(fault),
-            Some(Ending::Finished) => break,
-            None => {}
-        }
-    }
-    Ok(())
+    let mut intake = Intake { shared: shared.clone(), offers, to_survey, surveyed, last_survey: Duration::ZERO };
+    let (deliver, report) = (move |frame| intake.take(frame), |outage| shared.signal_is_lost(outage));
+    video::keep(source, &shared.config.capture, deliver, report, || shared.is_stopping())
 }
 
 impl Intake {

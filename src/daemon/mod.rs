@@ -1,6 +1,7 @@
 //! The wiring of `endocart run`. `docs/architecture.md` has a picture of its threads.
 
 pub mod analysis;
+mod bypass;
 mod chime;
 pub mod control;
 mod dresser;
@@ -86,6 +87,9 @@ pub fn run(config: Config, source: Source, output: &Output, origin: Origin) -> a
     let analysis = spawn("supervisor", &shared, move |_| supervisor.run())?;
 
     let watchdog = spawn("watchdog", &shared, move |shared| watch_display(shared, is_monitor))?;
+    if shared.config.bypass.line.is_some() {
+        spawn("bypass", &shared, |shared| bypass::run(shared, &shared.config.bypass))?;
+    }
     spawn("systemd", &shared, |shared| service::attend(shared))?;
     // Each has a thread to itself, since a write to an SD card can take seconds.
     for (name, chore) in [("metrics", metrics::publish as fn(&Shared)), ("last-good", last_good::keep)] {

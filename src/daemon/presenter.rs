@@ -12,7 +12,7 @@ use super::timeliness::{Timeliness, Verdict};
 use crate::overlay::{self, Marks, Places, Word};
 use crate::picture::geometry::Shift;
 use crate::picture::motion::Texture;
-use crate::video::{Screen, VideoFrame};
+use crate::video::{Outage, Screen, VideoFrame};
 
 /// How long a source gets for its first frame.
 const FIRST_FRAME: Duration = Duration::from_secs(1);
@@ -125,6 +125,7 @@ impl Presenter {
         let (mut video, delay) = (self.shared.video.lock(), age + (done - now));
         (video.showing_since, video.last_served) = (None, Some(done));
         video.frames.shown += 1;
+        video.shown_live += u64::from(verdict == Verdict::Show && self.screen.is_seen());
         video.frames.late += u64::from(delay > latency.max_video());
         video.video_delays.record(delay);
         if let Some(markers) = markers {
@@ -138,10 +139,9 @@ impl Presenter {
 
     fn show_notice(&mut self) -> anyhow::Result<()> {
         let now = self.shared.now();
-        let (headline, advice) = match self.shared.video.lock().signal(now) {
-            Signal::Live => return Ok(()),
-            Signal::None => (Word::NoSignal, Word::NoSignalAdvice),
-            Signal::Unsupported => (Word::UnsupportedSignal, Word::UnsupportedSignalAdvice),
+        let (headline, advice) = match self.shared.video.lock() {
+            video if video.signal(now) == Signal::Live => return Ok(()),
+            video => notice_for(video.outage),
         };
         let position = self.position(now);
         self.shared.video.lock().showing_since = Some(now);
@@ -158,5 +158,17 @@ impl Presenter {
 
     fn position(&mut self, time: Duration) -> Duration {
         time.saturating_sub(*self.first_shown.get_or_insert(time))
+    }
+}
+
+/// The headline and the advice that replace the picture.
+fn notice_for(outage: Outage) -> (Word, Word) {
+    match outage {
+        Outage::NoSignal => (Word::NoSignal, Word::NoSignalAdvice),
+        Outage::NoLock => (Word::NoSignal, Word::NoLockAdvice),
+        Outage::NoDevice => (Word::NoSignal, Word::NoDeviceAdvice),
+        Outage::Corrupted => (Word::NoSignal, Word::CorruptedAdvice),
+        Outage::Stalled | Outage::Failed => (Word::NoSignal, Word::DeviceFaultAdvice),
+        Outage::OutOfRange | Outage::Unsupported => (Word::UnsupportedSignal, Word::UnsupportedSignalAdvice),
     }
 }

@@ -16,7 +16,7 @@ use crate::config::Config;
 use crate::picture::geometry::xywh;
 use crate::picture::room::Room;
 use crate::picture::survey::Survey;
-use crate::video::VideoFrame;
+use crate::video::{Outage, VideoFrame};
 
 /// How long without a frame counts as no signal, for a source of 15 Hz or more.
 pub const STALL: Duration = Duration::from_millis(200);
@@ -43,8 +43,10 @@ pub struct Shared {
 pub struct Video {
     /// Until when the last captured frame vouches for the signal.
     live_until: Option<Duration>,
-    /// The source's last fault was a format that cannot be shown.
-    pub is_unsupported: bool,
+    /// Why the signal is not live, whenever it is not.
+    pub outage: Outage,
+    /// Frames that reached a display in time, and with no warning on them.
+    pub shown_live: u64,
     /// Since when the sink has had the frame that it is still busy with.
     pub showing_since: Option<Duration>,
     /// When the sink last took a frame or a notice.
@@ -62,7 +64,7 @@ impl Video {
     pub fn signal(&self, now: Duration) -> Signal {
         match self.live_until {
             Some(until) if now < until => Signal::Live,
-            _ if self.is_unsupported => Signal::Unsupported,
+            _ if self.outage.is_unsupported() => Signal::Unsupported,
             _ => Signal::None,
         }
     }
@@ -83,7 +85,8 @@ impl Shared {
         let is_off = |mode| config.models.is_off(mode) || !config.mode.modes().any(|wanted| wanted == mode);
         let video = Video {
             live_until: None,
-            is_unsupported: false,
+            outage: Outage::default(),
+            shown_live: 0,
             showing_since: None,
             last_served: None,
             survey: None,
@@ -169,10 +172,14 @@ impl Shared {
         let replaced = self.waiting.lock().replace(frame);
         self.arrived.notify_one();
         let mut video = self.video.lock();
-        (video.live_until, video.is_unsupported) = (live_until, false);
+        (video.live_until, video.outage) = (live_until, Outage::default());
         video.period = period;
         video.frames.captured += 1;
         video.frames.dropped += u64::from(replaced.is_some());
+    }
+
+    pub fn signal_is_lost(&self, outage: Outage) {
+        self.video.lock().outage = outage;
     }
 
     pub fn take_frame(&self, timeout: Duration) -> Option<VideoFrame> {

@@ -90,6 +90,10 @@ words! {
 
     NoSignal no_signal "NO SIGNAL",
     NoSignalAdvice no_signal_advice "Check the cable from the video processor, or use the direct cable.",
+    NoLockAdvice no_lock_advice "The signal is unstable. Check the cable from the video processor, or use the direct cable.",
+    NoDeviceAdvice no_device_advice "The capture device is not connected. Plug it in, or use the direct cable.",
+    CorruptedAdvice corrupted_advice "The pictures arrive damaged. Check the cables, or use the direct cable.",
+    DeviceFaultAdvice device_fault_advice "The capture device gives no pictures. Replug it, or use the direct cable.",
     UnsupportedSignal unsupported_signal "UNSUPPORTED SIGNAL",
     UnsupportedSignalAdvice unsupported_signal_advice "Change the video processor's output format, or use the direct cable.",
 }

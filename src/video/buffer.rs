@@ -25,6 +25,17 @@ fn video_format(format: PixelFormat) -> VideoFormat {
     }
 }
 
+pub(super) fn native(wanted: VideoFormat) -> Option<PixelFormat> {
+    PixelFormat::ALL.into_iter().find(|&format| video_format(format) == wanted)
+}
+
+pub(super) fn check_size(width: u32, height: u32) -> Result<(), VideoError> {
+    if width > MAX_WIDTH || height > MAX_HEIGHT {
+        return Err(VideoError::Unsupported(format!("{width}×{height} is larger than {MAX_WIDTH}×{MAX_HEIGHT}")));
+    }
+    Ok(())
+}
+
 /// The formats that need no conversion.
 pub(super) fn native_caps() -> gst::Caps {
     VideoCapsBuilder::new().format_list(PixelFormat::ALL.map(video_format)).build()
@@ -42,10 +53,8 @@ impl Format {
     pub fn new(caps: gst::Caps) -> Result<Arc<Self>, VideoError> {
         let info = VideoInfo::from_caps(&caps)?;
         let (width, height, colorimetry) = (info.width(), info.height(), info.colorimetry());
-        if width > MAX_WIDTH || height > MAX_HEIGHT {
-            return Err(VideoError::Unsupported(format!("{width}×{height} is larger than {MAX_WIDTH}×{MAX_HEIGHT}")));
-        }
-        let format = PixelFormat::ALL.into_iter().find(|&format| video_format(format) == info.format());
+        check_size(width, height)?;
+        let format = native(info.format());
         let format = format.ok_or_else(|| VideoError::Unsupported(format!("the pixel format is {}", info.name())))?;
         let matrix = match colorimetry.matrix() {
             _ if info.is_rgb() => Matrix::Rgb,
@@ -69,6 +78,12 @@ impl Format {
     pub fn period(&self) -> Option<Duration> {
         let rate = self.info.fps();
         (rate.numer() > 0).then(|| Duration::from_secs_f64(f64::from(rate.denom()) / f64::from(rate.numer())))
+    }
+
+    pub fn read<T>(&self, buffer: &gst::Buffer, look: impl FnOnce(&Frame) -> T) -> Result<T, VideoError> {
+        let mapped = VideoFrameRef::from_buffer_ref_readable(buffer, &self.info)?;
+        let [a, b, c, _] = mapped.planes_data();
+        Ok(look(&Frame { layout: self.layout, planes: [a, b, c], strides: strides(mapped.plane_stride()) }))
     }
 
     pub fn write(&self, buffer: &mut gst::Buffer, draw: impl FnOnce(&mut FrameMut)) -> Result<(), VideoError> {
@@ -105,9 +120,7 @@ impl VideoFrame {
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&Frame) -> T) -> Result<T, VideoError> {
-        let mapped = VideoFrameRef::from_buffer_ref_readable(&self.buffer, &self.format.info)?;
-        let [a, b, c, _] = mapped.planes_data();
-        Ok(look(&Frame { layout: self.layout(), planes: [a, b, c], strides: strides(mapped.plane_stride()) }))
+        self.format.read(&self.buffer, look)
     }
 
     /// Whether nobody else holds its memory, so that it can be drawn on where it is.

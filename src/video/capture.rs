@@ -1,22 +1,22 @@
-//! Runs a source and hands over its frames.
+//! Runs a source once and hands over its frames.
 //!
 //! The pipeline ends in a bare pad of ours. An `appsink` would keep a reference to each buffer, and
 //! drawing would then cost a copy.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use gstreamer as gst;
 use gstreamer::prelude::*;
 use gstreamer_video::VideoMeta;
 use parking_lot::Mutex;
 
-use super::buffer::{Format, VideoFrame, native_caps};
-use super::source::{OUTLET, Source};
+use super::buffer::{VideoFrame, native_caps};
+use super::device::{Reception, offer};
+use super::source::{ORIGIN, OUTLET, RAW, Source, WISH};
+use super::stream::{Stream, Tally};
 use super::{VideoError, element, failure, outcome};
-
-/// A recording's timestamps may jump; playback does not wait longer than this for a frame.
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+use crate::config;
 
 /// How a source that is not live is played.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,22 +32,14 @@ pub enum Ending {
     Failed(VideoError),
 }
 
+type Ended = Arc<Mutex<Option<Result<(), VideoError>>>>;
+
 pub struct Capture {
     pipeline: gst::Pipeline,
     pad: gst::Pad,
-    is_live: bool,
-    ending: Arc<Mutex<Option<Result<(), VideoError>>>>,
-}
-
-/// What the streaming thread knows.
-struct Stream {
-    pace: Pace,
-    is_live: bool,
-    format: Option<Arc<Format>>,
-    segment: gst::FormattedSegment<gst::ClockTime>,
-    /// When the last frame was handed over, and its position.
-    last: Option<(Instant, Duration)>,
-    deliver: Box<dyn FnMut(VideoFrame) + Send>,
+    ending: Ended,
+    pub(super) is_live: bool,
+    pub(super) tally: Arc<Mutex<Tally>>,
 }
 
 impl Capture {
@@ -57,32 +49,71 @@ impl Capture {
         pace: Pace,
         deliver: impl FnMut(VideoFrame) + Send + 'static,
     ) -> Result<Self, VideoError> {
-        let pipeline = source.build()?;
+        Self::start_with(source, pace, &config::Capture::default(), Reception::Untold, deliver)
+    }
+
+    pub(super) fn start_with(
+        source: &Source,
+        pace: Pace,
+        settings: &config::Capture,
+        reception: Reception,
+        deliver: impl FnMut(VideoFrame) + Send + 'static,
+    ) -> Result<Self, VideoError> {
+        let (pipeline, tally) = (source.build()?, Arc::new(Mutex::new(Tally::new())));
         let stream = Stream {
             pace,
             is_live: false,
-            format: None,
+            // A file that is read and not played keeps its frames' numbers.
+            shows_both_fields: !(source.is_recording() && pace == Pace::AsFastAsTaken),
+            settings: settings.clone(),
+            caps: None,
+            conformer: None,
             segment: gst::FormattedSegment::new(),
             last: None,
+            tally: tally.clone(),
             deliver: Box::new(deliver),
         };
         let (stream, ending) = (Arc::new(Mutex::new(stream)), Arc::default());
         let pad = inlet(&pipeline, &stream, &ending)?;
-        let mut capture = Self { pipeline, pad, is_live: false, ending };
+        let mut capture = Self { pipeline, pad, ending, is_live: false, tally };
         capture.pad.set_active(true)?;
-        let outlet = element(&capture.pipeline, OUTLET).static_pad("src").expect("videoconvert has a source pad");
+        let outlet = element(&capture.pipeline, OUTLET).static_pad("src").expect("a filter has a source pad");
         outlet.link(&capture.pad).map_err(|error| VideoError::Stream(error.to_string()))?;
-        let change = |state| {
-            capture.pipeline.set_state(state).map_err(|_| failure(&capture.pipeline, "the source does not start"))
-        };
+        if let Source::Device(_) = source {
+            capture.change(gst::State::Ready)?;
+            capture.hold_device_to(settings, reception)?;
+        }
         // A live source gives nothing until it plays, so it cannot race with this.
-        let is_live = change(gst::State::Paused)? == gst::StateChangeSuccess::NoPreroll;
-        if is_live {
+        capture.is_live = capture.change(gst::State::Paused)? == gst::StateChangeSuccess::NoPreroll;
+        if capture.is_live {
             stream.lock().is_live = true;
         }
-        change(gst::State::Playing)?;
-        capture.is_live = is_live;
+        capture.change(gst::State::Playing)?;
         Ok(capture)
+    }
+
+    fn change(&self, state: gst::State) -> Result<gst::StateChangeSuccess, VideoError> {
+        self.pipeline.set_state(state).map_err(|_| failure(&self.pipeline, "the source does not start"))
+    }
+
+    /// Chooses among the open device's formats, and sifts its buffers before a decoder can hide their flags.
+    fn hold_device_to(&self, settings: &config::Capture, reception: Reception) -> Result<(), VideoError> {
+        let [origin, wish, outlet] = [ORIGIN, WISH, OUTLET].map(|name| element(&self.pipeline, name));
+        let pad = origin.static_pad("src").expect("a source has a source pad");
+        let caps = offer::choose(&pad.query_caps(None), settings, reception)?;
+        wish.set_property("caps", &caps);
+        if caps.structure(0).is_some_and(|structure| structure.name() == offer::JPEG) {
+            let decoder = gst::ElementFactory::make("jpegdec").build()?;
+            self.pipeline.add(&decoder)?;
+            wish.unlink(&outlet);
+            gst::Element::link_many([&wish, &decoder, &outlet])?;
+        }
+        let tally = self.tally.clone();
+        pad.add_probe(gst::PadProbeType::BUFFER, move |_, probed| match probed.buffer() {
+            Some(buffer) if !tally.lock().admits(buffer) => gst::PadProbeReturn::Drop,
+            _ => gst::PadProbeReturn::Ok,
+        });
+        Ok(())
     }
 
     /// How long the stream says that it is.
@@ -113,69 +144,46 @@ impl Drop for Capture {
     }
 }
 
-fn inlet(
-    pipeline: &gst::Pipeline,
-    stream: &Arc<Mutex<Stream>>,
-    ending: &Arc<Mutex<Option<Result<(), VideoError>>>>,
-) -> Result<gst::Pad, VideoError> {
-    let template = gst::PadTemplate::new("sink", gst::PadDirection::Sink, gst::PadPresence::Always, &native_caps())?;
-    let (pipeline, for_frames, for_events, ending) =
-        (pipeline.downgrade(), stream.clone(), stream.clone(), ending.clone());
+fn inlet(pipeline: &gst::Pipeline, stream: &Arc<Mutex<Stream>>, ending: &Ended) -> Result<gst::Pad, VideoError> {
+    let mut taken = native_caps();
+    taken.make_mut().append(RAW.parse()?);
+    let template = gst::PadTemplate::new("sink", gst::PadDirection::Sink, gst::PadPresence::Always, &taken)?;
+    let (pipeline, for_frames, for_events) = (pipeline.downgrade(), stream.clone(), stream.clone());
+    let (failed, ended) = (ending.clone(), ending.clone());
     let pad = gst::Pad::builder_from_template(&template)
         .chain_function(move |_, _, buffer| {
-            for_frames.lock().take(buffer, pipeline.upgrade().and_then(|pipeline| pipeline.current_running_time()))
+            let running = pipeline.upgrade().and_then(|pipeline| pipeline.current_running_time());
+            for_frames.lock().take(buffer, running).map(|()| gst::FlowSuccess::Ok).map_err(|error| {
+                *failed.lock() = Some(Err(error));
+                gst::FlowError::NotNegotiated
+            })
         })
         .event_function(move |_, _, event| {
             let mut stream = for_events.lock();
             match event.view() {
-                gst::EventView::Caps(caps) => {
-                    stream.format =
-                        Format::new(caps.caps_owned()).map_err(|error| *ending.lock() = Some(Err(error))).ok();
-                }
+                gst::EventView::Caps(caps) => (stream.caps, stream.conformer) = (Some(caps.caps_owned()), None),
                 gst::EventView::Segment(segment) => {
                     stream.segment = segment.segment().downcast_ref().cloned().unwrap_or_default()
                 }
-                gst::EventView::Eos(_) => drop(ending.lock().get_or_insert(Ok(()))),
+                gst::EventView::Eos(_) => drop(ended.lock().get_or_insert(Ok(()))),
                 _ => {}
             }
             true
         })
-        .query_function(|pad, parent, query| match query.view_mut() {
-            // Without this, a source with padded rows copies every frame.
+        .query_function(move |pad, parent, query| match query.view_mut() {
+            // Without this, a source with padded rows copies every frame, and one with fields loses half of each.
             gst::QueryViewMut::Allocation(allocation) => {
                 allocation.add_allocation_meta::<VideoMeta>(None);
+                true
+            }
+            // In our order and not the asker's, so that a source with a choice sends what needs no conversion.
+            gst::QueryViewMut::Caps(asked) => {
+                let first = gst::CapsIntersectMode::First;
+                let caps = asked.filter().map_or(taken.clone(), |filter| taken.intersect_with_mode(filter, first));
+                asked.set_result(&caps);
                 true
             }
             _ => gst::Pad::query_default(pad, parent, query),
         });
     Ok(pad.build())
-}
-
-impl Stream {
-    /// `running` is the pipeline's time now.
-    fn take(
-        &mut self,
-        buffer: gst::Buffer,
-        running: Option<gst::ClockTime>,
-    ) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let format = self.format.clone().ok_or(gst::FlowError::NotNegotiated)?;
-        let stamp = self.segment.to_running_time(buffer.pts()).map(Duration::from);
-        let period = format.period().unwrap_or(Duration::from_millis(40));
-        let position = stamp.unwrap_or_else(|| self.last.map_or(Duration::ZERO, |(_, position)| position + period));
-        let mut captured = Instant::now();
-        let mut handed_over = captured;
-        if self.is_live {
-            let age =
-                running.zip(stamp).map_or(Duration::ZERO, |(now, stamp)| Duration::from(now).saturating_sub(stamp));
-            captured = captured.checked_sub(age).unwrap_or(captured);
-        } else if let (Pace::RealTime, Some((then, earlier))) = (self.pace, self.last) {
-            // A slow decoder delays the recording; it does not make it rush afterwards.
-            handed_over = captured.max(then + position.saturating_sub(earlier).min(LONGEST_PAUSE));
-            std::thread::sleep(handed_over - captured);
-            captured = Instant::now();
-        }
-        self.last = Some((handed_over, position));
-        (self.deliver)(VideoFrame { buffer, format, captured, position });
-        Ok(gst::FlowSuccess::Ok)
-    }
 }

@@ -19,6 +19,7 @@ use crate::picture::frame::FrameMut;
 
 const INLET: &str = "endocart-inlet";
 const SHAPE: &str = "endocart-shape";
+const ASPECT: &str = "endocart-aspect";
 const FILE: &str = "endocart-file";
 
 #[derive(Clone, Debug)]
@@ -68,7 +69,16 @@ impl Output {
 
 /// Both elements pass frames through untouched if the sink takes them as they are.
 fn into_sink(sink: &str) -> Result<gst::Pipeline, VideoError> {
-    launch(&format!("videoconvert name={INLET} ! videoscale ! {sink}"))
+    launch(&format!("videoconvert name={INLET} ! videoscale ! capsfilter name={ASPECT} ! {sink}"))
+}
+
+/// A sink of another size would get a stretched picture, and a note in its caps that it may well ignore.
+/// With the pixels' shape pinned, it gets borders.
+fn keep_shape(pipeline: &gst::Pipeline, format: &Format) {
+    let Some(filter) = pipeline.by_name(ASPECT) else { return };
+    let taken = filter.static_pad("src").expect("a filter has a source pad").peer_query_caps(None);
+    let pinned = gst::Caps::builder("video/x-raw").field("pixel-aspect-ratio", format.info.par()).build();
+    filter.set_property("caps", if taken.can_intersect(&pinned) { pinned } else { gst::Caps::new_any() });
 }
 
 fn muxer(path: &Path) -> Option<&'static str> {
@@ -199,6 +209,11 @@ impl Screen {
         self.push(buffer, position)
     }
 
+    /// False while frames go nowhere, for want of a monitor.
+    pub fn is_seen(&self) -> bool {
+        self.monitor.as_ref().is_none_or(Monitor::is_connected)
+    }
+
     /// Ends the stream, so that a file is completed.
     pub fn close(self) {
         self.pad.push_event(gst::event::Eos::new());
@@ -223,10 +238,14 @@ impl Screen {
     }
 
     fn agree(&mut self, format: &Arc<Format>) -> Result<&Link, VideoError> {
-        let changed = self.link.as_ref().is_none_or(|link| !Arc::ptr_eq(&link.format, format));
+        let changed = self.monitor.as_mut().is_some_and(Monitor::has_moved)
+            || self.link.as_ref().is_none_or(|link| !Arc::ptr_eq(&link.format, format));
         if self.pad.check_reconfigure() || changed {
             if let Some(monitor) = self.monitor.as_mut().filter(|_| changed) {
                 monitor.adapt(&self.pipeline, &format.info)?;
+            }
+            if changed {
+                keep_shape(&self.pipeline, format);
             }
             self.pad.push_event(gst::event::Caps::new(&format.caps));
             if let Some(monitor) = self.monitor.as_ref().filter(|_| changed) {

@@ -1,22 +1,34 @@
-//! Capture, display and video files: the only place that names GStreamer.
+//! Capture, display and video files: the only place that names GStreamer or V4L2.
 
+mod attempt;
+pub(crate) mod backlog;
 mod buffer;
 mod capture;
 mod chime;
+mod conform;
+mod convert;
 mod decode;
+mod deinterlace;
+mod device;
 mod display;
+mod keeper;
 mod monitor;
+mod outage;
 pub mod plugins;
 pub mod rig;
 mod source;
+mod stream;
 
 pub use buffer::VideoFrame;
 pub use capture::{Capture, Ending, Pace};
 pub use chime::chime;
 pub use decode::decode;
+pub use device::{CaptureDevice, Reception, Timings, capture_devices};
 pub use display::{Display, Output, Screen};
 use gstreamer as gst;
-pub use monitor::has_desktop;
+pub use keeper::keep;
+pub use monitor::{Card, Cards, Connector, Mode, display_cards, has_desktop};
+pub use outage::Outage;
 pub use source::{Generator, Source};
 
 #[derive(Clone, Debug, thiserror::Error)]

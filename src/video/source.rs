@@ -15,9 +15,13 @@ use super::buffer::Format;
 use super::{Pace, VideoError, element, launch};
 use crate::config;
 
-/// The last element of every source's pipeline. It passes native formats through untouched.
+/// The last element of every source's pipeline.
 pub(super) const OUTLET: &str = "endocart-outlet";
-const ORIGIN: &str = "endocart-origin";
+pub(super) const ORIGIN: &str = "endocart-origin";
+/// The filter that holds a device to one of its formats.
+pub(super) const WISH: &str = "endocart-wish";
+/// Pixels in the processor's memory, as frames or as single fields.
+pub(super) const RAW: &str = "video/x-raw; video/x-raw(format:Interlaced)";
 const FILE_SOURCES: [&str; 3] = ["filesrc", "multifilesrc", "imagesequencesrc"];
 
 #[derive(Clone)]
@@ -91,6 +95,10 @@ impl Source {
         self.build().map(drop)
     }
 
+    pub(super) fn uses_v4l2(&self) -> bool {
+        matches!(self, Self::Device(_)) || self.source_elements().any(|name| name == "v4l2src")
+    }
+
     fn draws_only_on(&self, names: &[&str]) -> bool {
         self.source_elements().next().is_some() && self.source_elements().all(|name| names.contains(&name))
     }
@@ -102,13 +110,13 @@ impl Source {
 
     /// Paths are set as properties, so that nothing in a name is read as pipeline syntax.
     pub(super) fn build(&self) -> Result<gst::Pipeline, VideoError> {
-        let build = |head: &str| launch(&format!("{head} ! videoconvert name={OUTLET}"));
+        let build = |head: &str| launch(&format!("{head} ! capsfilter name={OUTLET} caps=\"{RAW}\""));
         let with_path = |head: &str, property: &str, path: &PathBuf| {
             let path = path.to_str().ok_or_else(|| VideoError::Stream("its name is not UTF-8".into()))?;
             build(head).inspect(|pipeline| element(pipeline, ORIGIN).set_property(property, path))
         };
         match self {
-            Self::Device(path) => with_path(&format!("v4l2src name={ORIGIN}"), "device", path),
+            Self::Device(path) => with_path(&format!("v4l2src name={ORIGIN} ! capsfilter name={WISH}"), "device", path),
             // Hardware decoders hand over memory that the CPU cannot draw on.
             Self::File(path) => {
                 with_path(&format!("filesrc name={ORIGIN} ! decodebin force-sw-decoders=true"), "location", path)

@@ -5,10 +5,15 @@ use std::path::{Path, PathBuf};
 
 use super::mode::Mode;
 
+/// The devices that have connectors, and why others would not open, in the order that their folder lists them.
+pub type Cards = Vec<Result<Card, String>>;
+
 /// What we need of the kernel's Direct Rendering Manager.
 pub trait Drm: Send {
-    /// The devices that have connectors, and those that would not open, in the order that their folder lists them.
-    fn cards(&self) -> Vec<Result<Card, String>>;
+    fn cards(&self) -> Cards;
+
+    /// The cards as they now are, if a monitor may have come or gone since the last call. Never waits.
+    fn news(&self, is_searching: bool) -> Option<Cards>;
 
     /// Changes the mode under a running sink to another of the same size.
     fn set_mode(&self, device: &Path, connector: u32, mode: Mode) -> io::Result<()>;

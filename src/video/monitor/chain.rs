@@ -31,11 +31,10 @@ pub fn describe(port: &Port, info: &VideoInfo, mode: Mode) -> String {
 fn nvidia_converter(info: &VideoInfo, mode: Mode) -> String {
     let mut steps = Vec::new();
     let colour = info.colorimetry();
-    // It takes no 24-bit RGB, and would clip the shadows and highlights of full-range YUV.
-    if info.format() == VideoFormat::Rgb || (info.is_yuv() && colour.range() == VideoColorRange::Range0_255) {
-        steps.push("videoconvert ! video/x-raw,format=BGRx".into());
-    } else if info.is_yuv() && colour.matrix() != VideoColorMatrix::Bt601 {
-        log::warn!("nvvidconv may read this source's colours as BT.601; compare them with the direct cable's");
+    // It takes no 24-bit RGB, and reads all YUV as limited-range BT.601, which would shift the reds of an HD source.
+    let is_misread = (colour.matrix(), colour.range()) != (VideoColorMatrix::Bt601, VideoColorRange::Range16_235);
+    if info.format() == VideoFormat::Rgb || (info.is_yuv() && is_misread) {
+        steps.push("videoconvert n-threads=4 ! video/x-raw,format=BGRx".into());
     }
     // It stretches to fill its output, so the borders must be in its input.
     let (width, height) = bordered(&Picture::from(info), mode);

@@ -5,14 +5,16 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use drm::Device as _;
 use drm::control::{self, Device as _, ModeFlags, ModeTypeFlags, connector};
 
-use super::card::{Card, Connector, Drm};
+use super::card::{Card, Cards, Connector, Drm};
+use super::hotplug::Hotplug;
 use super::mode::Mode;
 
-pub struct Kernel;
+pub struct Kernel(Arc<Hotplug>);
 
 struct Device(File);
 
@@ -25,14 +27,29 @@ impl AsFd for Device {
 impl drm::Device for Device {}
 impl control::Device for Device {}
 
+/// Safe beside a running daemon, whose card then reads as held.
+pub fn display_cards() -> Cards {
+    let entries = fs::read_dir("/dev/dri").into_iter().flatten().flatten();
+    let paths = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"card"));
+    paths
+        .map(|entry| entry.path())
+        .filter_map(|path| read_card(&path).map_err(|error| format!("{}: {error}", path.display())).transpose())
+        .collect()
+}
+
+impl Kernel {
+    pub fn watch() -> Self {
+        Self(Hotplug::watch(display_cards))
+    }
+}
+
 impl Drm for Kernel {
-    fn cards(&self) -> Vec<Result<Card, String>> {
-        let entries = fs::read_dir("/dev/dri").into_iter().flatten().flatten();
-        let paths = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"card"));
-        paths
-            .map(|entry| entry.path())
-            .filter_map(|path| read_card(&path).map_err(|error| format!("{}: {error}", path.display())).transpose())
-            .collect()
+    fn cards(&self) -> Cards {
+        display_cards()
+    }
+
+    fn news(&self, is_searching: bool) -> Option<Cards> {
+        self.0.news(is_searching)
     }
 
     fn set_mode(&self, device: &Path, connector: u32, mode: Mode) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 mod card;
 mod chain;
+mod hotplug;
 mod kernel;
 mod mode;
 mod route;
@@ -15,22 +16,30 @@ use gstreamer_video::VideoInfo;
 use super::{VideoError, element, failure};
 use crate::config;
 use card::Drm;
-use mode::{Mode, Picture};
-use route::{Machine, Port, Route};
+pub use card::{Card, Cards, Connector};
+pub use kernel::display_cards;
+pub use mode::Mode;
+use mode::Picture;
+use route::{Machine, Route};
 
 /// The part of the display's pipeline that is replaced for each format.
 const TAIL: &str = "endocart-monitor";
+const NOWHERE: &str = "fakesink async=false";
 
 pub(super) struct Monitor {
-    route: Route,
+    settings: config::Display,
+    machine: Machine,
+    /// Or why there is none for now.
+    route: Result<Route, String>,
     drm: Box<dyn Drm>,
     /// The format that the tail was built for, and the mode that suits it.
     current: Option<(VideoInfo, Mode)>,
 }
 
 impl Monitor {
+    /// A monitor that is unplugged or switched off is no error: it is waited for.
     pub fn find(settings: &config::Display) -> Result<Self, VideoError> {
-        Self::find_with(settings, Box::new(kernel::Kernel), has_desktop())
+        Self::find_with(settings, Box::new(kernel::Kernel::watch()), has_desktop())
     }
 
     fn find_with(settings: &config::Display, drm: Box<dyn Drm>, has_desktop: bool) -> Result<Self, VideoError> {
@@ -42,22 +51,61 @@ impl Monitor {
             has_nvidia_elements: exists("nvvidconv") && exists("nvdrmvideosink"),
             has_kmssink: exists("kmssink"),
         };
-        let route = route::choose(settings, &machine).map_err(|error| VideoError::Stream(error.to_string()))?;
-        Ok(Self { route, drm, current: None })
+        let route = match route::choose(settings, &machine) {
+            Err(error) if !error.awaits_a_monitor() => return Err(VideoError::Stream(error.to_string())),
+            route => route.map_err(|error| error.to_string()),
+        };
+        if let Err(reason) = &route {
+            log::warn!("waiting for a monitor: {reason}");
+        }
+        Ok(Self { settings: settings.clone(), machine, route, drm, current: None })
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.route.is_ok()
     }
 
     /// The part of the display's pipeline that takes any native format to the monitor.
     pub fn description(&self) -> String {
         match self.route {
-            Route::Window => "videoconvert ! videoscale ! autovideosink".into(),
+            Ok(Route::Window) => "videoconvert ! videoscale ! autovideosink".into(),
             // It holds the place until `adapt` knows a format.
-            Route::Direct(_) => format!("fakesink name={TAIL} async=false"),
+            Ok(Route::Direct(_)) | Err(_) => format!("{NOWHERE} name={TAIL}"),
         }
+    }
+
+    /// Follows monitors that come and go, and says whether `adapt` is due again.
+    pub fn has_moved(&mut self) -> bool {
+        let Some(mut cards) = self.drm.news(self.route.is_err()) else { return false };
+        if let Ok(Route::Direct(port)) = &self.route
+            && let Some(card) = cards.iter_mut().flatten().find(|card| card.device == port.device)
+        {
+            // A second monitor must not take the picture from the one that is being watched.
+            if card.connectors.contains(&port.connector) {
+                return false;
+            }
+            // By our own sink.
+            card.is_held = false;
+        }
+        self.machine.cards = cards;
+        let route = route::choose(&self.settings, &self.machine).map_err(|error| error.to_string());
+        if route == self.route {
+            return false;
+        }
+        if let Err(reason) = &route {
+            log::warn!("waiting for a monitor: {reason}");
+        }
+        (self.route, self.current) = (route, None);
+        true
     }
 
     /// Called before the first frame of each format.
     pub fn adapt(&mut self, pipeline: &gst::Pipeline, info: &VideoInfo) -> Result<(), VideoError> {
-        let Route::Direct(port) = &self.route else { return Ok(()) };
+        let port = match &self.route {
+            Ok(Route::Direct(port)) => port,
+            Ok(Route::Window) => return Ok(()),
+            Err(_) => return replace_tail(pipeline, NOWHERE, "the stand-in for the monitor does not start"),
+        };
         // A signal that returns as it was must not blank the monitor.
         if self.current.as_ref().is_some_and(|(current, _)| current == info) {
             return Ok(());
@@ -68,7 +116,8 @@ impl Monitor {
         if !mode.keeps_step_with(&picture) {
             log::warn!("{mode} is no multiple of the source's rate, so some frames will be repeated or dropped");
         }
-        replace_tail(pipeline, &chain::describe(port, info, mode), port)?;
+        let otherwise = format!("{} does not start on {}", port.sink.name(), port.connector.name);
+        replace_tail(pipeline, &chain::describe(port, info, mode), &otherwise)?;
         self.current = Some((info.clone(), mode));
         Ok(())
     }
@@ -76,7 +125,7 @@ impl Monitor {
     /// Called once the sink has the format. Both sinks have then set the first mode of the right size, whatever
     /// its rate, and from here on they only flip pages. A picture at the wrong rate is better than none.
     pub fn set_rate(&self) {
-        if let (Route::Direct(port), Some((_, mode))) = (&self.route, &self.current)
+        if let (Ok(Route::Direct(port)), Some((_, mode))) = (&self.route, &self.current)
             && let Err(error) = self.drm.set_mode(&port.device, port.connector.id, *mode)
         {
             log::warn!(
@@ -89,7 +138,7 @@ impl Monitor {
 
 /// New elements are needed because `nvvidconv` keeps the input surface of its first format, and
 /// `nvdrmvideosink` overwrites its `conn-id` when it starts, so that it cannot start twice.
-fn replace_tail(pipeline: &gst::Pipeline, description: &str, port: &Port) -> Result<(), VideoError> {
+fn replace_tail(pipeline: &gst::Pipeline, description: &str, otherwise: &str) -> Result<(), VideoError> {
     let new =
         gst::parse::bin_from_description_with_name_full(description, true, TAIL, None, gst::ParseFlags::FATAL_ERRORS)
             .map_err(|cause| VideoError::Parse { description: description.into(), cause })?;
@@ -105,7 +154,7 @@ fn replace_tail(pipeline: &gst::Pipeline, description: &str, port: &Port) -> Res
         // Otherwise the pipeline would try to start it again on its own way down, fail, and never stop.
         new.set_locked_state(true);
         let _ = new.set_state(gst::State::Null);
-        failure(pipeline, &format!("{} does not start on {}", port.sink.name(), port.connector.name))
+        failure(pipeline, otherwise)
     })
 }
 

@@ -65,6 +65,13 @@ pub enum RouteError {
     NoSink(String),
 }
 
+impl RouteError {
+    /// Whether plugging in or switching on a monitor would mend it.
+    pub fn awaits_a_monitor(&self) -> bool {
+        matches!(self, Self::NoMonitor(_) | Self::Unplugged { .. })
+    }
+}
+
 impl Sink {
     pub fn name(self) -> &'static str {
         match self {

@@ -89,13 +89,14 @@ fn every_native_format_follows_a_notice_and_gets_its_own_rate() {
 }
 
 #[test]
-fn nvidias_converter_gets_the_captured_memory_itself_unless_it_is_rgb() {
+fn nvidias_converter_gets_the_captured_memory_itself_where_it_reads_that_rightly() {
     let (_display, mut screen) = open(NVIDIA, "");
     for format in FORMATS {
         for (size, method) in
             [("width=1280,height=720", Interpolation::Nearest), ("width=640,height=360", Interpolation::Smart)]
         {
-            let pixels = show(&mut screen, &format!("format={format},{size},framerate=60/1")).unwrap();
+            let colours = if format.contains('B') { "" } else { ",colorimetry=bt601" };
+            let pixels = show(&mut screen, &format!("format={format},{size},framerate=60/1{colours}")).unwrap();
             BENCH.with_borrow(|bench| {
                 assert_eq!(address(&last_frame(bench).buffer) == pixels, format != "RGB", "{format}");
                 assert_eq!(bench.property("interpolation-method"), Some(method));
@@ -105,10 +106,44 @@ fn nvidias_converter_gets_the_captured_memory_itself_unless_it_is_rgb() {
 }
 
 #[test]
-fn full_range_yuv_is_converted_before_nvidias_converter_can_clip_it() {
+fn colours_that_nvidias_converter_would_misread_reach_it_as_rgb() {
     let (_display, mut screen) = open(NVIDIA, "");
-    show(&mut screen, "format=I420,width=640,height=360,framerate=30/1,colorimetry=1:4:0:0").unwrap();
-    assert_eq!(BENCH.with_borrow(last_frame).layout().format, PixelFormat::Bgrx);
+    for (format, colours) in [("I420", "1:4:0:0"), ("UYVY", "bt709"), ("NV12", "1:3:5:1"), ("YUY2", "2:6:5:1")] {
+        show(&mut screen, &format!("format={format},width=640,height=360,framerate=30/1,colorimetry={colours}"))
+            .unwrap();
+        let frame = BENCH.with_borrow(last_frame);
+        let seen = frame.read(|frame| frame.components(320, 180)).unwrap();
+        assert_eq!(frame.layout().format, PixelFormat::Bgrx);
+        assert!(seen.iter().zip(TISSUE).all(|(seen, sent)| seen.abs_diff(sent) <= 3), "{colours}: {seen:?}");
+    }
+}
+
+#[test]
+fn the_picture_waits_for_a_monitor_and_stays_on_it_until_it_goes() {
+    register();
+    for driver in DRIVERS {
+        let plug = |first, second| {
+            let card = Some(card(0, driver, &[("DP-1", first), ("DP-2", second)]));
+            BENCH.with_borrow_mut(|bench| (bench.card, bench.has_news, bench.shown) = (card, true, None));
+        };
+        plug("", "");
+        let monitor = Monitor::find_with(&settings(""), Box::new(PretendedDrm), false).unwrap();
+        let (_display, mut screen) = Display::on(monitor).unwrap();
+        for (first, second, expected) in [
+            ("", "", None),
+            ("", TELEVISION, Some("DP-2 1920x1080@60")),
+            ("1280x720@60", TELEVISION, Some("DP-2 1920x1080@60")),
+            ("1280x720@60", "", Some("DP-1 1280x720@60")),
+            ("", "", None),
+            (TELEVISION, "", Some("DP-1 1920x1080@60")),
+        ] {
+            plug(first, second);
+            screen.show_blank(Duration::ZERO, |frame| frame.fill([0; 3])).unwrap();
+            let used = BENCH.with_borrow(|bench| bench.shown.as_ref().and(bench.connector.clone()));
+            assert_eq!(used.map(|connector| format!("{} {}", connector.name, mode())).as_deref(), expected);
+            assert_eq!(screen.is_seen(), expected.is_some());
+        }
+    }
 }
 
 #[test]

@@ -20,6 +20,7 @@ use super::super::mode::Mode;
 #[derive(Default)]
 pub struct Bench {
     pub card: Option<Card>,
+    pub has_news: bool,
     pub refuses_rates: bool,
     pub refuses_sinks: bool,
     pub properties: HashMap<&'static str, glib::Value>,
@@ -44,6 +45,10 @@ pub struct PretendedDrm;
 impl Drm for PretendedDrm {
     fn cards(&self) -> Vec<Result<Card, String>> {
         BENCH.with_borrow(|bench| bench.card.iter().cloned().map(Ok).collect())
+    }
+
+    fn news(&self, _: bool) -> Option<Vec<Result<Card, String>>> {
+        BENCH.with_borrow_mut(|bench| std::mem::take(&mut bench.has_news)).then(|| self.cards())
     }
 
     fn set_mode(&self, _: &Path, connector: u32, mode: Mode) -> io::Result<()> {

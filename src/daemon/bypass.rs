@@ -1,0 +1,85 @@
+//! The heartbeat for an external relay, which falls back to the direct cable when the toggling stops.
+//!
+//! A level could stick, in a hang or during boot; only a program that is running can toggle.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use gpiocdev::line::Value;
+use gpiocdev::{Chip, Request};
+
+use super::shared::Shared;
+use crate::config::{Bypass, Input};
+
+/// Half of the wave's period: longer than a frame at 25 Hz, so that the wave is steady.
+const BEAT: Duration = Duration::from_millis(50);
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+/// The line's level, from a count of the live frames that have been shown.
+#[derive(Default)]
+struct Pulse {
+    shown: u64,
+    is_high: bool,
+}
+
+impl Pulse {
+    /// Each rise takes a frame that no earlier rise has used.
+    fn beat(&mut self, shown: u64) -> bool {
+        self.is_high = !self.is_high && std::mem::replace(&mut self.shown, shown) != shown;
+        self.is_high
+    }
+}
+
+/// A line that fails costs only the heartbeat, and the relay then does the safe thing.
+pub fn run(shared: &Shared, settings: &Bypass) -> anyhow::Result<()> {
+    let mut last_fault = None;
+    while let Err(error) = drive(shared, settings) {
+        let fault = format!("{error:#}");
+        if last_fault.replace(fault.clone()) != last_fault {
+            log::warn!("no heartbeat, so the relay stays on the direct cable; check [bypass]: {fault}");
+        }
+        if !shared.sleep(RETRY_AFTER) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn drive(shared: &Shared, settings: &Bypass) -> anyhow::Result<()> {
+    let line = request(settings)?;
+    super::priority::raise_this_thread();
+    let mut pulse = Pulse { shown: shared.video.lock().shown_live, is_high: false };
+    while !shared.is_stopping() {
+        std::thread::sleep(BEAT);
+        let shown = shared.video.lock().shown_live;
+        line.set_lone_value(pulse.beat(shown).into())?;
+    }
+    Ok(line.set_lone_value(Value::Inactive)?)
+}
+
+fn request(Bypass { chip, line }: &Bypass) -> anyhow::Result<Request> {
+    let (chip, offset) = match (chip, line) {
+        (Some(chip), Some(Input::Number(offset))) => Some((chip.clone(), *offset)),
+        (Some(chip), Some(Input::Name(name))) => {
+            Chip::from_path(chip)?.find_line_info(name).map(|found| (chip.clone(), found.offset))
+        }
+        (None, Some(Input::Name(name))) => gpiocdev::find_named_line(name).map(|found| (found.chip, found.info.offset)),
+        _ => None,
+    }
+    .context("no GPIO chip that this user may open has a line of that name")?;
+    let mut request = Request::builder();
+    request.on_chip(&chip).with_consumer("endocart").with_line(offset).as_output(Value::Inactive);
+    request.request().with_context(|| format!("cannot drive line {offset} of {}", chip.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Pulse;
+
+    #[test]
+    fn the_line_toggles_while_frames_are_shown_and_then_rests_low() {
+        let mut pulse = Pulse::default();
+        let levels = [0, 0, 3, 6, 9, 12, 12, 12, 12, 12, 12, 13].map(|shown| u8::from(pulse.beat(shown)));
+        assert_eq!(levels, [0, 0, 1, 0, 1, 0, 1, 0, 0, 0, 0, 1]);
+    }
+}

@@ -1,0 +1,88 @@
+//! How long a frame has waited in the driver's queue, judged without its timestamp. No I/O, no clock.
+//!
+//! Where a driver's timestamps look wrong, `v4l2src` silently stamps frames as it takes them, so a reader that
+//! cannot keep up is a queue's length behind and seems on time. But a frame that had to be waited for is fresh,
+//! and each one that was already there was made one period after the one before.
+
+use std::time::Duration;
+
+/// Taking a frame that is already there is quicker than this.
+const WAITED: Duration = Duration::from_millis(1);
+/// The period is stretched by this much, so that a source at 59.94 Hz which calls itself 60 never seems to lag.
+const SLACK: f64 = 1.01;
+
+#[derive(Debug, Default)]
+pub struct Backlog {
+    /// The last frame's number, and when it was made.
+    last: Option<(u64, Duration)>,
+    /// Since when the reader has been free.
+    free_since: Duration,
+}
+
+impl Backlog {
+    /// The age of the frame that has just been taken. `number` is the driver's, which counts lost frames too.
+    pub fn age(&mut self, now: Duration, number: u64, period: Duration) -> Duration {
+        let was_there = now.saturating_sub(self.free_since) < WAITED;
+        let made = self.last.filter(|_| was_there).map_or(now, |(last, made)| {
+            now.min(made + period.mul_f64(SLACK * number.saturating_sub(last).clamp(1, 1000) as f64))
+        });
+        (self.last, self.free_since) = (Some((number, made)), now);
+        now - made
+    }
+
+    /// The reader is done with the frame.
+    pub fn free(&mut self, now: Duration) {
+        self.free_since = now;
+    }
+
+    /// Whether a newer frame must be waiting behind one of this age.
+    pub fn is_overtaken(age: Duration, period: Duration) -> bool {
+        age > period
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::VecDeque;
+
+    use super::*;
+
+    const PERIOD: Duration = Duration::from_micros(16_667);
+
+    /// A driver with 12 buffers, and a reader that takes `work` over a frame. Gives each used frame's true and judged age.
+    fn read(true_period: Duration, work: Duration, sheds: bool) -> Vec<(Duration, Duration)> {
+        let (mut backlog, mut queue, mut ages) = (Backlog::default(), VecDeque::new(), vec![]);
+        let (mut now, mut next) = (Duration::ZERO, 1);
+        while next < 2000 {
+            now = if queue.is_empty() { now.max(true_period * next) } else { now } + Duration::from_micros(50);
+            while true_period * next <= now {
+                queue.extend((queue.len() < 12).then_some(next));
+                next += 1;
+            }
+            let number = queue.pop_front().unwrap();
+            let age = backlog.age(now, number.into(), PERIOD);
+            if !(sheds && Backlog::is_overtaken(age, PERIOD)) {
+                ages.push((now - true_period * number, age));
+                now += work;
+                backlog.free(now);
+            }
+        }
+        ages
+    }
+
+    #[test]
+    fn a_slow_reader_learns_of_its_lag_and_sheds_it() {
+        let work = Duration::from_millis(25);
+        let (real, judged) = read(PERIOD, work, false)[60];
+        assert!(real > 10 * PERIOD && real.abs_diff(judged) < PERIOD, "{real:?} {judged:?}");
+        assert!(read(PERIOD, work, true).iter().all(|&(real, _)| real < 3 * PERIOD));
+    }
+
+    #[test]
+    fn a_reader_that_keeps_up_loses_no_frame_whatever_the_source_calls_its_rate() {
+        for (true_period, work) in [(16_683, 16_600), (20_000, 15_000), (33_333, 1000), (16_667, 100)] {
+            let ages = read(Duration::from_micros(true_period), Duration::from_micros(work), true);
+            assert!(ages.len() == 1999 && ages.iter().all(|(_, judged)| *judged < WAITED), "{true_period}");
+        }
+    }
+}
