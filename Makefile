@@ -8,7 +8,7 @@ export PATH := $(HOME)/.cargo/bin:$(PATH)
 # One profile for everything: the tests run real models, and nothing is compiled twice.
 FLAGS := --release --locked
 
-.PHONY: build trainer demo test lint test-cart test-tensorrt test-arm64 dependencies torch
+.PHONY: build deb deb-arm64 trainer demo test lint test-cart test-tensorrt test-arm64 dependencies torch
 
 build: dependencies
 	cargo build $(FLAGS)
@@ -32,7 +32,7 @@ test: lint
 
 lint: torch
 	scripts/apt-install.sh shellcheck
-	shellcheck .ci/run scripts/*.sh tests/virtual_cart/boot/*.sh
+	shellcheck .ci/run packaging/screen.sh packaging/debian/p* scripts/*.sh tests/virtual_cart/boot/*.sh
 	cargo fmt --all --check
 	$(TORCH) cargo clippy $(FLAGS) --workspace --all-targets -- -D warnings
 	cargo clippy $(FLAGS) --test virtual_cart -- -D warnings

@@ -7,6 +7,8 @@ pub mod cli;
 pub mod config;
 #[cfg(feature = "cart")]
 pub mod daemon;
+#[cfg(feature = "cart")]
+pub mod doctor;
 pub mod findings;
 pub mod inference;
 #[cfg(feature = "cart")]

@@ -4,6 +4,8 @@ mod analyze;
 mod check;
 mod ctl;
 mod demo;
+mod devices;
+mod doctor;
 mod engine;
 mod latency;
 mod manual;
@@ -36,6 +38,10 @@ pub enum Command {
     Ctl(ctl::Args),
     /// Validate a configuration and print the settings in effect
     Check(check::Args),
+    /// List capture devices, monitors and pedals, as TOML to paste
+    Devices,
+    /// Examine this cart, and give a remedy for each fault
+    Doctor(doctor::Args),
     /// Build and list TensorRT engines
     Engine(engine::Args),
     /// Run the daemon on a built-in phantom or a recording, and print its delays
@@ -79,6 +85,8 @@ impl Command {
             Self::Status(args) => args.run(),
             Self::Ctl(args) => args.run(),
             Self::Check(args) => args.run(),
+            Self::Devices => devices::run(),
+            Self::Doctor(args) => args.run(),
             Self::Engine(args) => args.run(),
             Self::Demo(args) => args.run(),
             Self::Latency(args) => args.run(),

@@ -12,6 +12,7 @@ use anyhow::{Context, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::sandbox::View;
 use super::shared::Shared;
 use super::status::Status;
 use super::switches::Switch;
@@ -25,6 +26,8 @@ pub enum Request {
     Status,
     Switch(Switch),
     Reload,
+    /// What the daemon can reach, for `doctor`.
+    Sandbox,
 }
 
 /// Removes the socket's file when dropped.
@@ -67,6 +70,7 @@ fn answer(shared: &Shared, mut client: UnixStream) -> anyhow::Result<()> {
     let reply = match serde_json::from_str(&request)? {
         Request::Status => Ok(serde_json::to_value(shared.status())?),
         Request::Switch(switch) => Ok(serde_json::to_value(shared.switch(switch))?),
+        Request::Sandbox => Ok(serde_json::to_value(View::of_this_process(&shared.settings().config))?),
         Request::Reload => super::settings::reload(shared).map(Into::into),
     };
     Ok(writeln!(client, "{}", serde_json::to_string(&reply.map_err(|error| format!("{error:#}")))?)?)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::ensure;
 
 use super::shared::Shared;
-use super::vet::{Depth, vet};
+use super::vet::{Depth, vet, vet_picture};
 use crate::config::{Config, ModelSource, Models};
 use crate::text::Document;
 use crate::whole_file;
@@ -28,14 +28,22 @@ pub fn choose(named: Option<&Path>) -> anyhow::Result<Start> {
     let Some(copy) = copy() else { return Ok(Start { config: Config::load(named)?, is_fallback: false }) };
     let last_good = || {
         let unusable = |error: &_| log::error!("the last good settings cannot be used: {error}");
-        copy.exists().then(|| Config::load(Some(&copy)).inspect_err(unusable).ok()).flatten()
+        let load = || {
+            let config = Config::load(Some(&copy)).map_err(|error| error.to_string())?;
+            vet_picture(&config).map(|()| config)
+        };
+        copy.exists().then(|| load().inspect_err(unusable).ok()).flatten()
     };
     let (mistake, config) = match load(named, copy.exists()) {
-        Ok(config) => match vet(&config, Depth::Cards).err().and_then(|problem| Some((problem, last_good()?))) {
-            Some((problem, earlier)) if earlier != config => (Config::blame(named, problem), Some(earlier)),
+        Ok(config) => {
+            let Err(problem) = vet(&config, Depth::Cards) else { return Ok(Start { config, is_fallback: false }) };
+            let earlier = last_good().filter(|earlier| *earlier != config);
             // With nothing better to go back to, a missing model still leaves a picture.
-            _ => return Ok(Start { config, is_fallback: false }),
-        },
+            if earlier.is_none() && vet_picture(&config).is_ok() {
+                return Ok(Start { config, is_fallback: false });
+            }
+            (Config::blame(named, problem), earlier)
+        }
         Err(mistake) => (mistake, last_good()),
     };
     let instead = if config.is_some() { "the last good settings" } else { "the default settings and no analysis" };
@@ -62,7 +70,9 @@ pub(super) fn keep(shared: &Shared) {
     let Some(copy) = copy() else { return };
     let mut judged = Config::load(Some(&copy)).ok();
     while shared.sleep(Duration::from_millis(500)) {
-        let config = shared.settings().config.clone();
+        // A reload does not try these, so nothing says yet that new ones give a picture.
+        let (capture, display) = (shared.config.capture.clone(), shared.config.display.clone());
+        let config = Config { capture, display, ..shared.settings().config.clone() };
         if judged.as_ref() == Some(&config) || config == picture_only() || shared.video.lock().last_served.is_none() {
             continue;
         }

@@ -15,6 +15,13 @@ pub enum Depth {
 
 /// The problem is worded for [`Config::blame`].
 pub fn vet(config: &Config, depth: Depth) -> Result<(), String> {
+    vet_picture(config)?;
+    let source = Source::from(&config.capture);
+    config.mode.modes().try_for_each(|mode| vet_model(config, mode, &source, depth))
+}
+
+/// All but the models, without which there is still a picture.
+pub fn vet_picture(config: &Config) -> Result<(), String> {
     let source = Source::from(&config.capture);
     let key = if matches!(source, Source::Pipeline(_)) { " pipeline:" } else { "" };
     source.check().map_err(|error| format!("[capture]{key} {}", advise(&error)))?;
@@ -25,7 +32,11 @@ pub fn vet(config: &Config, depth: Depth) -> Result<(), String> {
     {
         return Err(format!("[capture] file: {} does not exist", file.display()));
     }
-    config.mode.modes().try_for_each(|mode| vet_model(config, mode, &source, depth))
+    if let Some(sink) = &config.sound.pipeline {
+        plugins::check(&format!("audioconvert ! {sink}"))
+            .map_err(|error| format!("[sound] pipeline: {}", advise(&error)))?;
+    }
+    config.style().map(drop).map_err(|error| error.to_string())
 }
 
 fn vet_model(config: &Config, mode: Mode, source: &Source, depth: Depth) -> Result<(), String> {

@@ -15,6 +15,11 @@ pub fn elements() -> Vec<String> {
     gst::Registry::get().features(gst::ElementFactory::static_type()).iter().map(|found| found.name().into()).collect()
 }
 
+/// Builds a pipeline without starting it.
+pub fn check(description: &str) -> Result<(), super::VideoError> {
+    super::launch(description).map(drop)
+}
+
 /// The element whose absence a parser's error is about.
 pub fn missing_element(error: &gst::glib::Error) -> Option<&str> {
     error.message().split('"').nth(1).filter(|_| error.matches(gst::ParseError::NoSuchElement))

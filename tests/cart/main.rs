@@ -6,9 +6,11 @@
 mod analyze;
 mod check;
 mod config;
+mod doctor;
 mod eus;
 mod faults;
 mod picture;
 mod real_data;
+mod reference;
 mod rig;
 mod service;

@@ -4,4 +4,6 @@
 
 #[allow(dead_code, reason = "a kit, of which the tests need not use every part")]
 mod guest;
+mod package;
+mod parcel;
 mod signals;

@@ -1,0 +1,8 @@
+//! `endocart devices`
+
+use crate::doctor::inventory::Inventory;
+use crate::program;
+
+pub fn run() -> anyhow::Result<()> {
+    program::print(Inventory::take().to_string().trim_end())
+}

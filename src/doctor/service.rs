@@ -1,0 +1,106 @@
+//! The unit, and the daemon's own account of how it is doing.
+
+use std::io;
+
+use super::{Finding, Topic, ask};
+use crate::daemon::status::{Analysis, Signal, Status};
+
+pub const RESTART: &str = "sudo systemctl restart endocart";
+const READ_LOG: &str = "read why: sudo journalctl -b -u endocart -u endocart-screen";
+/// The share of frames or results that may be late.
+const TOLERANCE: f64 = 0.01;
+
+/// `is_the_service` is false where the configuration names a daemon of its own.
+pub fn examine(status: &anyhow::Result<Status>, is_the_service: bool) -> Vec<Finding> {
+    const TOPIC: Topic = Topic("daemon");
+    let unit = is_the_service.then(unit).flatten();
+    let is_barred = |error: &anyhow::Error| {
+        error
+            .root_cause()
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+    };
+    let daemon = match status {
+        Ok(status) => {
+            let stale = status.last_good_config.then(|| TOPIC.failure("it runs on the last good settings", RESTART));
+            stale.into_iter().chain([signal(status), analysis(status), timing(status)]).collect()
+        }
+        Err(error) if is_barred(error) => {
+            vec![TOPIC.failure(error, "run this with sudo, or join the group `endocart`")]
+        }
+        Err(error) if unit.is_some() => vec![TOPIC.failure(error, READ_LOG)],
+        Err(error) => vec![TOPIC.warning(error, "start it, to have the signal and the models examined: endocart run")],
+    };
+    unit.into_iter().chain(daemon).collect()
+}
+
+/// `None` where the unit is not installed.
+fn unit() -> Option<Finding> {
+    const TOPIC: Topic = Topic("service");
+    let properties = "--property=LoadState,ActiveState,UnitFileState,NRestarts,StatusText";
+    let answer = ask("systemctl", &["show", properties, "endocart.service"])?;
+    let get = |name| answer.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).unwrap_or_default();
+    Some(match (get("LoadState"), get("ActiveState"), get("UnitFileState"), get("NRestarts")) {
+        ("not-found", ..) => return None,
+        ("masked", ..) => TOPIC.failure("masked", "sudo systemctl unmask endocart && sudo systemctl start endocart"),
+        (_, "inactive", ..) => TOPIC.failure("stopped", "sudo systemctl enable --now endocart"),
+        (_, state, ..) if state != "active" => TOPIC.failure(format!("{state} {}", get("StatusText")).trim(), READ_LOG),
+        (_, _, "disabled", _) => TOPIC.failure("it will not start at boot", "sudo systemctl enable endocart"),
+        (.., "0" | "") => TOPIC.ok("running, and starts at boot"),
+        (.., restarts) => TOPIC.warning(format!("running; restarts since it was started: {restarts}"), READ_LOG),
+    })
+}
+
+fn signal(status: &Status) -> Finding {
+    const TOPIC: Topic = Topic("signal");
+    match (status.signal, status.size) {
+        _ if status.display_stalled => {
+            TOPIC.failure("the display takes no frames", "check what [display] pipeline feeds")
+        }
+        (Signal::Live, Some([width, height])) => TOPIC.ok(format!("live, {width}×{height}")),
+        (Signal::Live, None) => TOPIC.ok("live"),
+        (Signal::None, _) => TOPIC.failure(
+            "none",
+            "switch the video processor on and check its cable; `endocart devices` shows which input has a signal",
+        ),
+        (Signal::Unsupported, _) => {
+            TOPIC.failure("unsupported", "set the video processor to 1080p, and check the cable")
+        }
+    }
+}
+
+fn analysis(status: &Status) -> Finding {
+    const TOPIC: Topic = Topic("analysis");
+    let reason = status.reason.as_deref().unwrap_or_default();
+    match (status.analysis, &status.model) {
+        (Analysis::Active, Some(model)) => {
+            let detail = format!("{} on {} in {}", model.name, model.choice.backend, model.choice.precision);
+            match &model.choice.fallback {
+                Some(fallback) => TOPIC.warning(format!("{detail}, since {fallback}"), READ_LOG),
+                None => TOPIC.ok(detail),
+            }
+        }
+        (Analysis::Active, None) => TOPIC.ok("active"),
+        (Analysis::Starting, _) => TOPIC.warning(format!("starting: {reason}"), "wait, and ask again"),
+        (Analysis::Paused, _) => {
+            TOPIC.warning(format!("paused: {reason}"), "connect a scope, and see that `mode` suits the examination")
+        }
+        (Analysis::Degraded, _) => {
+            TOPIC.warning(format!("degraded: {reason}"), "see to the power mode and temperature")
+        }
+        (Analysis::Off, _) => TOPIC.failure(format!("off: {reason}"), format!("see to [models], or {READ_LOG}")),
+    }
+}
+
+fn timing(status: &Status) -> Finding {
+    const TOPIC: Topic = Topic("timing");
+    let (frames, results) = (status.frames, status.results);
+    let detail =
+        format!("late: {} of {} frames, {} of {} results", frames.late, frames.captured, results.late, results.results);
+    let is_often = |late: u64, all: u64| late as f64 > TOLERANCE * all as f64;
+    if is_often(frames.late, frames.captured) || is_often(results.late, results.results) {
+        TOPIC.warning(detail, "stop other programs, and see to the power mode and temperature")
+    } else {
+        TOPIC.ok(detail)
+    }
+}

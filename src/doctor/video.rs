@@ -1,0 +1,121 @@
+//! The way of the picture: GStreamer's plugins, the capture device and the monitor. Also the pedal.
+
+use super::inventory::{self, Inventory};
+use super::{Finding, Topic, ask};
+use crate::config::{Config, DEFAULT_DEVICE};
+use crate::daemon::sandbox::refusal;
+use crate::machine::Machine;
+use crate::video::{has_desktop, plugins};
+
+const LIST: &str = "copy its line from `sudo endocart devices` into the configuration";
+
+pub fn examine(machine: &Machine, config: &Config, is_running: bool) -> Vec<Finding> {
+    let inventory = Inventory::take();
+    let mut findings = elements(machine, config);
+    findings.extend(
+        [capture(config, &inventory), monitor(config, &inventory, is_running), pedal(config)].into_iter().flatten(),
+    );
+    findings
+}
+
+fn uses_a_device(config: &Config) -> bool {
+    config.capture.file.is_none() && config.capture.pipeline.is_none()
+}
+
+fn uses_a_monitor(config: &Config) -> bool {
+    config.display.pipeline.is_none() && (config.display.names_a_monitor() || !has_desktop())
+}
+
+fn elements(machine: &Machine, config: &Config) -> Vec<Finding> {
+    const TOPIC: Topic = Topic("GStreamer");
+    let (monitor, nvidia) = (uses_a_monitor(config), machine.is_jetson());
+    let chimes = config.sound.enabled && config.sound.pipeline.is_none();
+    // Each with its package, whether this cart uses it, and what is lost without it, if not the picture.
+    let wanted = [
+        ("videoconvert", "gstreamer1.0-plugins-base", true, None),
+        ("v4l2src", "gstreamer1.0-plugins-good", uses_a_device(config), None),
+        ("kmssink", "gstreamer1.0-plugins-bad", monitor && !nvidia, None),
+        ("nvvidconv", "nvidia-l4t-gstreamer", monitor && nvidia, None),
+        ("nvdrmvideosink", "nvidia-l4t-gstreamer", monitor && nvidia, None),
+        ("alsasink", "gstreamer1.0-alsa", chimes, Some("there is no chime")),
+        ("avdec_h264", "gstreamer1.0-libav", true, Some("most recordings cannot be read")),
+    ];
+    let present = plugins::elements();
+    let missing =
+        wanted.into_iter().filter(|(name, _, is_used, _)| *is_used && !present.iter().any(|found| found == name));
+    let complaints = missing.map(|(name, package, _, loss)| match (loss, format!("sudo apt install {package}")) {
+        (Some(loss), remedy) => TOPIC.warning(format!("{name} is missing, so {loss}"), remedy),
+        (None, remedy) => TOPIC.failure(format!("{name} is missing"), remedy),
+    });
+    std::iter::once(TOPIC.ok(plugins::version())).chain(complaints).collect()
+}
+
+fn capture(config: &Config, inventory: &Inventory) -> Option<Finding> {
+    const TOPIC: Topic = Topic("capture");
+    let path = uses_a_device(config).then(|| config.capture.device.clone().unwrap_or(DEFAULT_DEVICE.into()))?;
+    let (name, node) = (path.display(), path.canonicalize().ok());
+    let device = inventory.inputs.iter().flatten().find(|device| Some(&device.node) == node.as_ref());
+    Some(match (device, refusal(&path)) {
+        _ if node.is_none() => {
+            TOPIC.failure(format!("{name} does not exist"), format!("plug the device in, and {LIST}"))
+        }
+        (None, Some(refusal)) => {
+            TOPIC.failure(format!("{name}: {refusal}"), "run this with sudo, or join the group `video`")
+        }
+        (None, None) => {
+            TOPIC.failure(format!("{name} captures no video"), format!("choose another device, and {LIST}"))
+        }
+        (Some(device), _) if path == device.node && path != device.path => TOPIC.warning(
+            format!("{name} is {}, but may get another number when it is replugged", device.name),
+            format!("under [capture], set: device = \"{}\"", device.path.display()),
+        ),
+        (Some(device), _) => TOPIC.ok(format!("{}: {}", device.name, inventory::signal(device))),
+    })
+}
+
+fn monitor(config: &Config, Inventory { cards, .. }: &Inventory, is_running: bool) -> Option<Finding> {
+    const TOPIC: Topic = Topic("monitor");
+    const NO_DESKTOP: &str = "sudo systemctl set-default multi-user.target && sudo reboot";
+    if !uses_a_monitor(config) {
+        return None;
+    }
+    if ask("systemctl", &["is-active", "display-manager.service"]).as_deref() == Some("active") {
+        return Some(TOPIC.failure("a desktop holds the display", NO_DESKTOP));
+    }
+    let wanted = config.display.connector.as_deref();
+    let mut connectors =
+        cards.iter().flatten().flat_map(|card| card.connectors.iter().map(move |connector| (card, connector)));
+    let found = connectors.find(|(_, connector)| {
+        connector.has_monitor() && wanted.is_none_or(|name| name.eq_ignore_ascii_case(&connector.name))
+    });
+    let Some((card, connector)) = found else {
+        return Some(match (cards.iter().find_map(|card| card.as_ref().err()), wanted) {
+            (Some(refusal), _) => TOPIC.failure(refusal, "run this with sudo, or join the group `video`"),
+            _ if cards.is_empty() => TOPIC.failure(
+                "there is no display device",
+                "load its driver; on a Jetson: sudo modprobe nvidia-drm modeset=1",
+            ),
+            (None, Some(name)) => TOPIC.failure(format!("there is none on {name}"), format!("switch it on, or {LIST}")),
+            (None, None) => TOPIC.failure("none is connected", "connect it and switch it on"),
+        });
+    };
+    let lacking = config.display.mode.filter(|&wanted| !connector.modes.iter().any(|mode| mode.is(wanted)));
+    Some(match lacking {
+        Some(mode) => TOPIC.failure(format!("{} has no mode {mode}", connector.name), "take `mode` out of [display]"),
+        None if card.is_held && !is_running => TOPIC.failure(
+            format!("another program holds {}", card.device.display()),
+            format!("stop it; `sudo fuser -v {}` names it", card.device.display()),
+        ),
+        None => TOPIC.ok(format!("{} on {}, which prefers {}", connector.name, card.driver, connector.modes[0])),
+    })
+}
+
+fn pedal(config: &Config) -> Option<Finding> {
+    let path = config.pedal.device.as_ref()?;
+    Some(match path.exists() {
+        true => Topic("pedal").ok(path.display()),
+        false => {
+            Topic("pedal").warning(format!("{} does not exist", path.display()), format!("plug it in, and {LIST}"))
+        }
+    })
+}
