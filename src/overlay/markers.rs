@@ -6,6 +6,7 @@ use super::labels::Word;
 use super::lettering::Text;
 use super::marks::{Mark, Marks};
 use super::patch::Patch;
+use super::patch::stamps::Look;
 use super::shape::{AMBER, BLUE, GREY, MARKER, Shape, WHITE};
 use super::style::{Marker, Style, unit};
 use crate::findings::{Finding, Reading};
@@ -53,20 +54,25 @@ pub fn markers(style: &Style, card: &Card, reading: &Reading, layout: Layout, ar
             )),
             (None, _) => finding.is_uncertain(card).then(|| (style.say(Word::Uncertain).into(), WHITE)),
         };
+        let mut patch = Patch::new(shapes, layout, area);
         if let Some((words, ink)) = words {
             let text = style.text(&words, LABEL_SIZE * unit, inside.width());
             let place = label_place(&text, bounds, inside, &taken);
             taken.push(place);
             let baseline = place.min + vec2(0.0, text.size);
-            shapes.extend(text.at(baseline, ink));
+            style.stamps.add(&mut patch, Look { words, ink, size: text.size }, baseline, || text.at(baseline, ink));
         }
-        let patch = Patch::new(shapes, layout, area);
         marks.lesions.extend([Mark { patch, centre: finding.bounds().center(), unseen_for: finding.unseen_for }]);
     }
     let has_layers =
         card.mode == Mode::Eus && card.classes.iter().all(|class| LAYERS.iter().any(|(layer, _)| layer == class));
     if let Some(largest) = reading.findings.first().filter(|_| has_layers) {
-        marks.key = Patch::new(layer_key(style, largest.label(card).map(|(layer, _)| layer), room, unit), layout, area);
+        let lit = largest.label(card).map(|(layer, _)| layer);
+        let look = Look { words: lit.unwrap_or_default().into(), ink: AMBER, size: unit };
+        marks.key = Patch::new([], layout, area);
+        style
+            .stamps
+            .add(&mut marks.key, look, Point::new(room.max.x, room.min.y), || layer_key(style, lit, room, unit));
     }
     marks
 }

@@ -1,5 +1,8 @@
 //! Shapes turned into runs of bytes to blend into a frame.
 
+mod line;
+pub(super) mod stamps;
+
 use tiny_skia::Pixmap;
 
 use super::shape::Shape;
@@ -37,6 +40,9 @@ impl Patch {
         for shape in shapes {
             let Some(halved) = shape.bounds().scale(0.5, 0.5).round_out().intersection(&clip) else { continue };
             let rect = halved.scale(2.0, 2.0).to_rect().to_u32();
+            if rect.is_empty() || patch.add_line(&shape, rect, layout) {
+                continue;
+            }
             let Some(mut pixmap) = Pixmap::new(rect.width(), rect.height()) else { continue };
             shape.paint(&mut pixmap, rect.origin.to_f32());
             patch.add(&pixmap, rect, layout);

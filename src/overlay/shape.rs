@@ -16,6 +16,7 @@ pub const WHITE: Ink = [240; 3];
 pub const PALE: Ink = [200; 3];
 pub const GREY: Ink = [150; 3];
 pub const BLACK: Ink = [0; 3];
+pub const EDGE_OPACITY: u8 = 210;
 
 pub struct Shape {
     pub path: Path,
@@ -87,7 +88,7 @@ impl Shape {
             |width| Stroke { width, line_cap: LineCap::Round, line_join: LineJoin::Round, ..Stroke::default() };
         if self.edge > 0.0 {
             let edge = stroke(self.line.unwrap_or(0.0) + 2.0 * self.edge);
-            pixmap.stroke_path(&self.path, &paint(BLACK, 210), &edge, transform, None);
+            pixmap.stroke_path(&self.path, &paint(BLACK, EDGE_OPACITY), &edge, transform, None);
         }
         match self.line {
             Some(width) => pixmap.stroke_path(&self.path, &paint(self.ink, 255), &stroke(width), transform, None),

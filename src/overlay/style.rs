@@ -10,6 +10,7 @@ use ttf_parser::Face;
 
 use super::labels::{Labels, Word};
 use super::lettering::Text;
+use super::patch::stamps::Stamps;
 use crate::picture::format::Layout;
 
 /// No status or class needs more, and more would be too small to read.
@@ -35,6 +36,7 @@ pub struct Style {
     /// Of markers and their labels.
     pub scale: f32,
     font: Cow<'static, [u8]>,
+    pub(super) stamps: Stamps,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -47,7 +49,13 @@ pub enum StyleError {
 
 impl Default for Style {
     fn default() -> Self {
-        Self { labels: Labels::default(), marker: Marker::Auto, scale: 1.0, font: dejavu::sans::bold().into() }
+        Self {
+            labels: Labels::default(),
+            marker: Marker::Auto,
+            scale: 1.0,
+            font: dejavu::sans::bold().into(),
+            stamps: Stamps::default(),
+        }
     }
 }
 
