@@ -52,7 +52,7 @@ pub fn run(shared: &Arc<Shared>, source: &Source, offers: Writer) -> anyhow::Res
 }
 
 impl Intake {
-    /// The frame is read here before the display can draw on it, so no model ever sees the overlay.
+    /// The display cannot draw on the frame while it is held here, so no model ever sees the overlay.
     fn take(&mut self, frame: VideoFrame) {
         super::priority::raise_this_thread();
         let (captured, layout) = (self.shared.time_of(frame.captured), frame.layout());
@@ -60,7 +60,12 @@ impl Intake {
         let target = survey
             .and_then(|survey| survey.target(self.shared.switches().mode.fixed()))
             .filter(|&(mode, _)| !self.shared.settings().config.models.is_off(mode));
+        // The display draws on a copy of a frame that is not ours, so it need not wait for this reading.
+        let goes_first = !frame.is_ours();
         let read = frame.read(|pixels| {
+            if goes_first {
+                self.shared.put_frame(frame.clone());
+            }
             if let Some((mode, area)) = target {
                 self.offers.offer(Offer { captured, period: frame.period(), mode, layout, area }, pixels);
             }
@@ -73,7 +78,7 @@ impl Intake {
             }
         });
         // A buffer too short for its format is dropped. If they all are, the display says "no signal".
-        if read.is_ok() {
+        if read.is_ok() && !goes_first {
             self.shared.put_frame(frame);
         }
     }

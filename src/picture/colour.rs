@@ -34,8 +34,9 @@ impl Conversion {
     }
 
     #[inline]
-    pub fn apply_bytes(&self, triple: [u8; 3]) -> [u8; 3] {
-        self.apply(triple.map(f32::from)).map(|value| (value + 0.5) as u8)
+    pub fn apply_bytes(&self, [a, b, c]: [u8; 3]) -> [u8; 3] {
+        let [a, b, c] = self.apply([a.into(), b.into(), c.into()]);
+        [(a + 0.5) as u8, (b + 0.5) as u8, (c + 0.5) as u8]
     }
 }
 

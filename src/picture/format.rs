@@ -56,6 +56,7 @@ impl PlaneFormat {
 impl PixelFormat {
     pub const ALL: [Self; 6] = [Self::Uyvy, Self::Yuy2, Self::Nv12, Self::I420, Self::Bgrx, Self::Rgb];
 
+    #[inline]
     pub fn planes(self) -> &'static [PlaneFormat] {
         use Byte::{All, Luma, Padding};
         const LUMA: PlaneFormat = PlaneFormat { bytes: &[All(0)], width: 1, height: 1 };

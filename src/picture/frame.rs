@@ -2,7 +2,7 @@
 
 use image::RgbImage;
 
-use super::format::{Byte, Layout};
+use super::format::{Byte, Layout, PixelFormat};
 use super::geometry::Rect;
 
 /// `D` is `&[u8]` for reading or `&mut [u8]` for drawing. Planes that the format lacks are empty.
@@ -52,10 +52,24 @@ impl<'a> Frame<'a> {
     }
 
     /// The stored components of one pixel.
+    #[inline]
     pub fn components(&self, x: u32, y: u32) -> [u8; 3] {
+        // With the format a constant, its table folds away: no loop and no division is left.
+        match self.layout.format {
+            PixelFormat::Uyvy => self.components_in(PixelFormat::Uyvy, x, y),
+            PixelFormat::Yuy2 => self.components_in(PixelFormat::Yuy2, x, y),
+            PixelFormat::Nv12 => self.components_in(PixelFormat::Nv12, x, y),
+            PixelFormat::I420 => self.components_in(PixelFormat::I420, x, y),
+            PixelFormat::Bgrx => self.components_in(PixelFormat::Bgrx, x, y),
+            PixelFormat::Rgb => self.components_in(PixelFormat::Rgb, x, y),
+        }
+    }
+
+    #[inline(always)]
+    fn components_in(&self, format: PixelFormat, x: u32, y: u32) -> [u8; 3] {
         let mut components = [0; 3];
-        for (index, plane) in self.layout.format.planes().iter().enumerate() {
-            let group = &self.planes[index][plane.offset(x, y, self.strides[index])..];
+        for (index, plane) in format.planes().iter().enumerate() {
+            let group = &self.planes[index][plane.offset(x, y, self.strides[index])..][..plane.bytes.len()];
             for (byte, &value) in plane.bytes.iter().zip(group) {
                 match *byte {
                     Byte::All(component) => components[component] = value,

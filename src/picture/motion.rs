@@ -34,6 +34,8 @@ pub struct Glimpse(pub [[u8; SIDE]; SIDE]);
 impl Glimpse {
     /// Four samples to a cell. Green stands in for the luma of RGB.
     pub fn of(picture: &Frame) -> Self {
+        // The analysis process has only these rows, and its glimpse of a still must equal the display's.
+        let picture = &super::input::thinned(picture);
         let (layout, plane) = (picture.layout, &picture.layout.format.planes()[0]);
         let place = |sample: usize, length: u32| (2 * sample as u32 + 1) * length / (4 * SIDE as u32);
         let columns: [[usize; 2]; SIDE] = std::array::from_fn(|cell| {

@@ -100,7 +100,7 @@ fn strides(of_planes: &[i32]) -> [usize; 3] {
 }
 
 /// One frame on its way from capture to display.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct VideoFrame {
     pub(super) buffer: gst::Buffer,
     pub(super) format: Arc<Format>,
@@ -124,7 +124,7 @@ impl VideoFrame {
     }
 
     /// Whether nobody else holds its memory, so that it can be drawn on where it is.
-    pub(super) fn is_ours(&self) -> bool {
+    pub fn is_ours(&self) -> bool {
         self.buffer.is_writable() && self.buffer.is_all_memory_writable()
     }
 

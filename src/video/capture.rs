@@ -103,7 +103,8 @@ impl Capture {
         let caps = offer::choose(&pad.query_caps(None), settings, reception)?;
         wish.set_property("caps", &caps);
         if caps.structure(0).is_some_and(|structure| structure.name() == offer::JPEG) {
-            let decoder = gst::ElementFactory::make("jpegdec").build()?;
+            // The default, fast transform overflows on small sharp lettering, and garbles its blocks.
+            let decoder = gst::ElementFactory::make("jpegdec").property_from_str("idct-method", "islow").build()?;
             self.pipeline.add(&decoder)?;
             wish.unlink(&outlet);
             gst::Element::link_many([&wish, &decoder, &outlet])?;

@@ -12,6 +12,7 @@ use gstreamer::prelude::*;
 use gstreamer_video::VideoMeta;
 
 use super::buffer::{Format, VideoFrame, native_caps};
+use super::convert::Pool;
 use super::monitor::Monitor;
 use super::{VideoError, element, failure, launch, outcome};
 use crate::config;
@@ -48,7 +49,9 @@ pub struct Screen {
 /// What was agreed with the sink.
 struct Link {
     format: Arc<Format>,
+    /// The sink's own memory. That is not pooled here, since a sink that finds it all taken waits for ever.
     allocator: Option<gst::Allocator>,
+    pool: Pool,
     parameters: gst::AllocationParams,
     follows_strides: bool,
 }
@@ -261,7 +264,8 @@ impl Screen {
             // Such an allocator serves only its own pool.
             let allocator = allocator
                 .filter(|allocator| allocator.object_flags().bits() & gst::ffi::GST_ALLOCATOR_FLAG_CUSTOM_ALLOC == 0);
-            self.link = Some(Link { format: format.clone(), allocator, parameters, follows_strides });
+            self.link =
+                Some(Link { format: format.clone(), allocator, pool: Pool::new(format)?, parameters, follows_strides });
         }
         Ok(self.link.as_ref().expect("set above"))
     }
@@ -286,8 +290,7 @@ impl Screen {
 
 impl Link {
     fn allocate(&self) -> Result<gst::Buffer, VideoError> {
-        let allocator =
-            self.allocator.clone().or_else(|| gst::Allocator::find(None)).expect("there is a default allocator");
+        let Some(allocator) = &self.allocator else { return self.pool.take() };
         let mut buffer = gst::Buffer::new();
         buffer.make_mut().append_memory(allocator.alloc(self.format.info.size(), Some(&self.parameters))?);
         Ok(buffer)
