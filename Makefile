@@ -48,6 +48,11 @@ test-tensorrt: dependencies
 test-arm64: dependencies
 	scripts/test-arm64.sh
 
+# The tables of docs/performance.md, in about five minutes.
+.PHONY: figures
+figures: dependencies
+	cargo bench --locked --bench figures -- $(ROW_SECONDS) $(ONLY)
+
 # With the wiring and the variables of docs/latency.md.
 .PHONY: calibrate-hil test-hil
 calibrate-hil: dependencies

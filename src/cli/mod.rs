@@ -1,6 +1,7 @@
 //! The command line, with one file for each command.
 
 mod analyze;
+mod bench;
 mod check;
 mod ctl;
 mod demo;
@@ -48,6 +49,8 @@ pub enum Command {
     Demo(demo::Args),
     /// Measure the delays of any video box from the pixels that go in and come out
     Latency(Box<latency::Args>),
+    /// Time each stage of the work on a frame, for each model, precision and back end
+    Bench(bench::Args),
     /// Write phantom stills with their masks and a manifest
     Simulate(simulate::Args),
     #[command(hide = true)]
@@ -90,6 +93,7 @@ impl Command {
             Self::Engine(args) => args.run(),
             Self::Demo(args) => args.run(),
             Self::Latency(args) => args.run(),
+            Self::Bench(args) => args.run(),
             Self::Simulate(args) => args.run(),
             Self::AnalysisProcess { job } => crate::daemon::analysis::run(&job),
             Self::Manual { folder } => manual::write(&folder),

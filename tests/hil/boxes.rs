@@ -106,7 +106,7 @@ impl Loop {
     pub fn daemon(&self, settings: &str) -> Process {
         let (source, sink) = (&self.source, &self.sink);
         let config = format!(
-            "capture.pipeline = '{source}'\ndisplay.pipeline = '{sink}'\ncontrol.socket = 'control'\n{settings}"
+            "capture.pipeline = '{source}'\ndisplay.pipeline = '{sink}'\ncontrol.socket = 'control'\nsound.enabled = false\n{settings}"
         );
         fs::write(self.folder.path().join("cart.toml"), config).unwrap();
         let log = File::create(self.folder.path().join("log")).unwrap();

@@ -1,0 +1,137 @@
+//! `endocart bench`
+
+mod stages;
+
+use anyhow::ensure;
+use clap::ValueEnum;
+use serde::Serialize;
+
+use self::stages::{Signal, Times};
+use super::ConfigArg;
+use crate::inference::cache::Cache;
+use crate::inference::card::{Mode, Precision};
+use crate::inference::select::{self, Backend, Settings, Stage};
+use crate::inference::tensorrt::TensorRt;
+use crate::latency::pictures;
+use crate::latency::stamp::{Machine, ModelStamp};
+use crate::program;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    config: ConfigArg,
+    /// Only this model [default: both]
+    #[arg(long, value_enum, ignore_case = true)]
+    mode: Option<Mode>,
+    /// Only this precision [default: all that the model offers]
+    #[arg(long, value_enum, ignore_case = true)]
+    precision: Option<Precision>,
+    /// Also time PAL and 4K, and every pixel format [default: 1080p UYVY alone]
+    #[arg(long)]
+    all_signals: bool,
+    /// Frames to time for each row
+    #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    frames: u32,
+    /// Print JSON in place of the table
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Table {
+    machine: Machine,
+    models: Vec<ModelStamp>,
+    rows: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    model: String,
+    backend: Backend,
+    precision: Precision,
+    signal: String,
+    /// With the self-test, and with building a plan that is not cached.
+    load_s: f64,
+    median_ms: Times,
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<()> {
+        let config = self.config.load()?;
+        let (style, backends, signals) = (config.style()?, backends(&config.inference), Signal::list(self.all_signals));
+        let mut table = Table { machine: Machine::this(), models: Vec::new(), rows: Vec::new() };
+        let mut failures = 0;
+        for mode in Mode::value_variants().iter().copied().filter(|&mode| self.mode.is_none_or(|only| only == mode)) {
+            let Some(model) = config.models.open(mode)? else { continue };
+            table.models.push((&model).into());
+            let pairs = pictures::phantoms(mode);
+            let is_wanted = |&it: &Precision| model.offers(it) && self.precision.is_none_or(|only| only == it);
+            let precisions = Precision::value_variants().iter().copied().filter(is_wanted);
+            for (backend, precision) in backends.iter().flat_map(|&on| precisions.clone().map(move |it| (on, it))) {
+                let name = format!("`{}` on {backend} in {precision}", model.card.name);
+                let rows = || -> anyhow::Result<Vec<Row>> {
+                    let settings = Settings { backend, precision, ..config.inference.clone() };
+                    let began = std::time::Instant::now();
+                    let (mut engine, choice) = select::load(&model, &settings, &mut |stage| {
+                        if stage == Stage::Building {
+                            log::info!("building {name}, which takes minutes");
+                        }
+                    })?;
+                    let load_s = began.elapsed().as_millis() as f64 / 1e3;
+                    // Its times would pass for those of the engine that was asked for.
+                    ensure!(choice.fallback.is_none(), "{}", choice.fallback.unwrap_or_default());
+                    let row = |signal: &Signal| {
+                        let subject = stages::Subject { card: &model.card, choice: &choice, style: &style };
+                        let median_ms = stages::time(&subject, &mut *engine, &signal.stage(&pairs[..1]), self.frames)?;
+                        let (model, signal) = (model.card.name.clone(), signal.to_string());
+                        Ok(Row { model, backend, precision, signal, load_s, median_ms })
+                    };
+                    signals.iter().map(row).collect()
+                };
+                match rows() {
+                    Ok(rows) => table.rows.extend(rows),
+                    Err(error) => {
+                        log::error!("{name} was not timed: {error:#}");
+                        failures += 1;
+                    }
+                }
+            }
+        }
+        ensure!(!table.rows.is_empty() || failures > 0, "no configured model offers what was asked for");
+        program::print(if self.json { serde_json::to_string_pretty(&table)? } else { table.to_string() })?;
+        ensure!(failures == 0, "{failures} of the engines could not be timed");
+        Ok(())
+    }
+}
+
+/// Those that the settings allow and this machine has.
+fn backends(settings: &Settings) -> Vec<Backend> {
+    if settings.backend != Backend::Auto {
+        return vec![settings.backend];
+    }
+    let gpu = TensorRt::open(Cache::new(&settings.cache));
+    let gpu = gpu.inspect_err(|error| log::info!("TensorRT is not timed: {error:#}"));
+    gpu.ok().map(|_| Backend::TensorRt).into_iter().chain([Backend::Cpu]).collect()
+}
+
+impl std::fmt::Display for Table {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Machine { hardware, system, endocart, .. } = &self.machine;
+        writeln!(f, "endocart {endocart} on {hardware}; {system}\nMedian milliseconds a frame.\n")?;
+        let width = self.rows.iter().map(|row| row.model.chars().count()).fold(5, usize::max);
+        write!(f, "{:width$}  {:<14} {:<15}", "model", "runs on", "signal")?;
+        Times::default().named().iter().try_for_each(|(name, _)| write!(f, "{name:>9}"))?;
+        write!(f, "{:>9}", "load (s)")?;
+        self.rows.iter().try_for_each(|row| {
+            write!(
+                f,
+                "\n{:width$}  {:<14} {:<15}",
+                row.model,
+                format!("{} {}", row.backend, row.precision),
+                row.signal
+            )?;
+            row.median_ms.named().iter().try_for_each(|(_, time)| write!(f, "{time:>9.2}"))?;
+            write!(f, "{:>9.1}", row.load_s)
+        })
+    }
+}
