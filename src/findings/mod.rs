@@ -44,7 +44,7 @@ pub struct Finding {
     /// The peak probability of lesion.
     pub score: f32,
     pub probabilities: Probabilities,
-    /// The class may pass its threshold, but is not to be named yet.
+    /// The class may pass its threshold, but is not to be named: it could be a neighbour's, or is not steady yet.
     pub is_withheld: bool,
     /// In video, how long the model has missed a lesion that is still marked.
     pub unseen_for: Duration,

@@ -2,7 +2,7 @@
 
 use super::attention::Attention;
 use super::outline::{Outline, trace};
-use super::{Finding, MAX_FINDINGS, MAX_WALL_EDGES, Probabilities, Reading, likeliest};
+use super::{Finding, Findings, MAX_FINDINGS, MAX_WALL_EDGES, Probabilities, Reading, likeliest};
 use crate::inference::card::{Card, MAX_CLASSES};
 use crate::inference::engine::{Map, Outputs};
 use crate::picture::geometry::{Bounds, Rect};
@@ -10,6 +10,8 @@ use crate::picture::regions::{Region, regions};
 
 type Logits = heapless::Vec<f32, MAX_CLASSES>;
 
+/// A lesion with less than this share of another's size does not sway that one's class.
+const LEAST_LENDER: f32 = 0.15;
 const WALL_LEVEL: f32 = 0.5;
 /// A smaller share of the picture is a speck, not wall.
 const MIN_WALL: f32 = 0.005;
@@ -62,9 +64,25 @@ fn lesions(card: &Card, outputs: &Outputs, area: Rect, classed: impl Fn(&Region)
         let outline = trace(lesion, region, level, area).into_iter().next()?;
         Some(Finding { id, outline, score: peak(region), probabilities, ..Finding::default() })
     };
-    let [findings, faint] = [&clear, &faint].map(|regions| regions.iter().zip(1..).filter_map(finding).collect());
+    let [mut findings, mut faint]: [Findings; 2] =
+        [&clear, &faint].map(|regions| regions.iter().zip(1..).filter_map(finding).collect());
+    let neighbours: Vec<_> =
+        findings.iter().map(|finding| (finding.bounds(), likeliest(&finding.probabilities))).collect();
+    findings
+        .iter_mut()
+        .chain(&mut faint)
+        .for_each(|finding| finding.is_withheld = may_be_borrowed(finding, &neighbours));
     let attention = outputs.attention.as_ref().map(|logits| Attention::of(card, logits));
     Reading { findings, faint, attention, wall: heapless::Vec::new() }
+}
+
+/// Each cell of `attention` sees most of the picture, so a lesion can take on the class of another. That is ruled
+/// out only if the other has a different class, or is far smaller.
+fn may_be_borrowed(finding: &Finding, lesions: &[(Bounds, Option<usize>)]) -> bool {
+    let (bounds, class) = (finding.bounds(), likeliest(&finding.probabilities));
+    lesions
+        .iter()
+        .any(|&(other, its_class)| other != bounds && its_class == class && other.area() > LEAST_LENDER * bounds.area())
 }
 
 /// The class logits averaged over one region.

@@ -27,7 +27,13 @@ impl Verdict {
     /// Takes in a sighting, and replaces its class with the lesion's. A name is withdrawn as soon as it falls under
     /// the card's threshold, so all the steadiness comes from giving one slowly.
     pub fn weigh(&mut self, card: &Card, now: Duration, sighting: &mut Finding) {
-        self.gather(now, &sighting.probabilities);
+        if !sighting.is_withheld {
+            self.gather(now, &sighting.probabilities);
+        }
+        if self.mean.is_empty() {
+            return;
+        }
+        sighting.is_withheld = false;
         sighting.probabilities.clone_from(&self.mean);
         let passing = likeliest(&self.mean).filter(|_| sighting.label(card).is_some());
         if passing != self.candidate.map(|(class, _)| class) {

@@ -23,7 +23,7 @@ const LABEL_SIZE: f32 = 44.0;
 pub fn markers(style: &Style, card: &Card, reading: &Reading, layout: Layout, area: Rect) -> Marks {
     let (unit, room) = (unit(layout) * style.scale, area.to_f32().to_box2d());
     // The line keeps off the lesion's edge, which is what the endoscopist needs to see.
-    let (width, gap) = (4.5 * unit, 12.0 * unit);
+    let (width, gap) = (4.5 * unit, 14.0 * unit);
     let inside = room.inflate(-width.min(room.width() / 2.0), -width.min(room.height() / 2.0));
     let around = |finding: &Finding| finding.bounds().inflate(gap, gap).intersection_unchecked(&inside);
     let mut taken: Vec<Bounds> = reading.findings.iter().map(around).collect();

@@ -6,10 +6,10 @@ use crate::picture::geometry::Rect;
 use crate::picture::room::Room;
 
 /// The panel's size in units, and the scales at which it is tried.
-pub(super) const PANEL: [f32; 2] = [470.0, 290.0];
-const PANEL_SCALES: [f32; 3] = [1.0, 0.8, 0.62];
+pub(super) const PANEL: [f32; 2] = [440.0, 280.0];
+const PANEL_SCALES: [f32; 4] = [1.0, 0.85, 0.7, 0.55];
 const BAND: [f32; 2] = [1200.0, 50.0];
-const INSET_WIDTHS: [f32; 3] = [440.0, 320.0, 220.0];
+
 /// The height of the inset's caption, in units.
 pub(super) const CAPTION: f32 = 38.0;
 
@@ -57,7 +57,10 @@ impl Placement {
         avoid.push(status.rect());
         let inset = picture.and_then(|picture| {
             let shape = picture.height() as f32 / picture.width() as f32;
-            INSET_WIDTHS.into_iter().find_map(|width| find([width, width * shape + CAPTION], 1.0, &avoid))
+            PANEL_SCALES
+                .map(|scale| scale * PANEL[0])
+                .into_iter()
+                .find_map(|width| find([width, width * shape + CAPTION], 1.0, &avoid))
         });
         Self { layout, picture, status, inset }
     }

@@ -77,7 +77,7 @@ pub fn status(style: &Style, text: &StatusText, placement: &Placement) -> Status
         StatusPlace::Panel(_) => panel(style, text, room),
         StatusPlace::Band(_) => line(style, text, room, unit, None),
         StatusPlace::Within(_) => {
-            let room = room.inflate(-16.0 * unit, -12.0 * unit);
+            let room = room.inflate(-18.0 * unit, -14.0 * unit);
             line(style, text, room, unit, Some(room.min + vec2(0.0, 4.0 * unit)))
         }
     };
@@ -100,7 +100,7 @@ pub fn status(style: &Style, text: &StatusText, placement: &Placement) -> Status
 /// Tags, the state and the details, from top to bottom. Also gives the place of the sign of life.
 fn panel(style: &Style, text: &StatusText, room: Bounds) -> (Vec<Shape>, Bounds) {
     let unit = room.width() / PANEL[0];
-    let room = room.inflate(-14.0 * unit, -6.0 * unit);
+    let room = room.inflate(-4.0 * unit, -6.0 * unit);
     let state_line = room.min.y + 104.0 * unit;
     let mut shapes = tags(style, text, room.min, room.width(), 36.0 * unit).0;
     let state = style.text(style.say(text.state), 36.0 * unit, room.width() - 46.0 * unit);

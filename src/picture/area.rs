@@ -91,7 +91,7 @@ fn lit_cells(image: &RgbImage) -> Vec<bool> {
     image.enumerate_pixels().map(lit).collect()
 }
 
-/// The grey that the processor paints round the picture, judged along the frame's rim.
+/// The grey that the processor paints round the picture, judged along the frame's rim and by its even stretches.
 fn backdrop_level(image: &RgbImage) -> i32 {
     let on_rim = |x: u32, y: u32| x == 0 || y == 0 || x + 1 == image.width() || y + 1 == image.height();
     let mut greys: Vec<u8> = image
@@ -102,7 +102,18 @@ fn backdrop_level(image: &RgbImage) -> i32 {
         .collect();
     greys.sort_unstable();
     // Some screens use two blacks; the lighter one must not pass for picture.
-    greys.get(greys.len() * 4 / 5).map_or(0, |&grey| grey.into())
+    let on_rim = greys.get(greys.len() * 4 / 5).map_or(0, |&grey| grey.into());
+    // A scaler can put a black border round the processor's screen, and then the rim shows only that.
+    let mut even = [0; 48];
+    for run in image.as_raw().as_chunks::<3>().0.as_chunks::<4>().0 {
+        let (low, high) =
+            run.as_flattened().iter().fold((u8::MAX, 0), |(low, high), &value| (value.min(low), value.max(high)));
+        if high < 48 && high - low < 6 && run.iter().all(|pixel| pixel[1].abs_diff(run[0][1]) <= 1) {
+            even[usize::from(high)] += run.len() as u32;
+        }
+    }
+    let is_wide = |levels: &[u32]| 25 * levels.iter().sum::<u32>() > image.width() * image.height();
+    on_rim.max(even.windows(3).rposition(is_wide).map_or(0, |level| level as i32))
 }
 
 /// Keeps the cells whose whole neighbourhood is set. The frame's edge does not wear anything away.

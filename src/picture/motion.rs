@@ -107,10 +107,13 @@ impl Texture {
             self.coarse.search::<16>(&later.coarse, centre.map(|c| c / COARSENESS as f32), [0; 2], COARSE_REACH);
         let start = rough.map(|cells| (cells * COARSENESS as f32).round() as i32);
         let ([x, y], fine) = self.fine.search::<32>(&later.fine, centre, start, FINE_REACH);
-        if coarse >= COARSE_MATCH || fine >= FINE_MATCH {
+        let change = self.change(later);
+        // The more the whole picture has changed, the better a match must be to be believed.
+        let doubt = (change - 2.0 * SAME_SCENE).max(0.0) / 200.0;
+        if coarse >= COARSE_MATCH + doubt || fine >= FINE_MATCH + doubt {
             Some(Shift::new(x * cell.width, y * cell.height))
         } else {
-            (self.change(later) < SAME_SCENE).then_some(Shift::zero())
+            (change < SAME_SCENE).then_some(Shift::zero())
         }
     }
 

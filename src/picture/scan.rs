@@ -10,7 +10,7 @@ use super::regions::regions;
 /// A patch whose tint lies further than this from the scan's belongs to an inset or to Doppler.
 const OTHER_TINT: f32 = 0.2;
 /// A row or column in which this share of cells differ from the next still holds echoes.
-const FAINT_ECHOES: f32 = 0.1;
+const FAINT_ECHOES: f32 = 0.07;
 /// A lone arc of wall makes a long box, which the model's square input would distort.
 const MAX_ASPECT: f32 = 1.4;
 
@@ -19,11 +19,12 @@ pub fn find(image: &RgbImage, patches: &Patches) -> Option<Cells> {
     let (tint, size) = (patches.tint(), [image.width() as usize, image.height() as usize]);
     let mut cells = speckled(patches, tint)?;
     // Bounded, or a noisy analogue backdrop would draw the area over the whole screen.
+    let backdrop = backdrop(image, cells);
     let reach = cells.width().max(cells.height()) / 3;
     for _ in 0..reach {
         let Cells { min, max } = cells;
-        let column = |x: usize| x < size[0] && echoes(image, tint, (min.y..max.y).map(|y| (x, y)));
-        let row = |y: usize| y < size[1] && echoes(image, tint, (min.x..max.x).map(|x| (x, y)));
+        let column = |x: usize| x < size[0] && is_scan(image, tint, backdrop, (min.y..max.y).map(|y| (x, y)));
+        let row = |y: usize| y < size[1] && is_scan(image, tint, backdrop, (min.x..max.x).map(|x| (x, y)));
         cells.min.x -= usize::from(min.x > 0 && column(min.x - 1));
         cells.min.y -= usize::from(min.y > 0 && row(min.y - 1));
         cells.max.x += usize::from(column(max.x));
@@ -40,8 +41,8 @@ pub fn find(image: &RgbImage, patches: &Patches) -> Option<Cells> {
 
 /// The box round the plain speckle, less the half patch by which that can overshoot.
 fn speckled(patches: &Patches, tint: Tint) -> Option<Cells> {
-    let is_scan = |index: usize| patches.all[index].is_some_and(|patch| patch.tint.distance(tint) < OTHER_TINT);
-    let parts = regions(patches.columns, patches.rows, is_scan);
+    let is_speckle = |index: usize| patches.all[index].is_some_and(|patch| patch.tint.distance(tint) < OTHER_TINT);
+    let parts = regions(patches.columns, patches.rows, is_speckle);
     let largest = parts.first()?;
     // Black water can part the wall from the probe or from the wall opposite. Dense lettering and the grey scale
     // are small or thin.
@@ -53,12 +54,31 @@ fn speckled(patches: &Patches, tint: Tint) -> Option<Cells> {
     Some(Cells::new(bounds.min * SIDE + inset, bounds.max * SIDE - inset))
 }
 
-fn echoes(image: &RgbImage, tint: Tint, line: impl ExactSizeIterator<Item = (usize, usize)> + Clone) -> bool {
+/// The commonest brightness outside `cells`, if there is enough outside to tell.
+fn backdrop(image: &RgbImage, cells: Cells) -> Option<i16> {
+    let mut counts = [0; 256];
+    for (_, _, pixel) in image.enumerate_pixels().filter(|&(x, y, _)| !cells.contains([x as usize, y as usize].into()))
+    {
+        counts[luma(pixel.0) as usize] += 1;
+    }
+    (0..256)
+        .max_by_key(|&level| counts[level as usize])
+        .filter(|&level| 20 * counts[level as usize] > image.width() * image.height())
+}
+
+/// Whether a row or column holds echoes, or the even grey that a scanner shows where there are none.
+fn is_scan(
+    image: &RgbImage,
+    tint: Tint,
+    backdrop: Option<i16>,
+    line: impl ExactSizeIterator<Item = (usize, usize)> + Clone,
+) -> bool {
     let pixels = line.map(|(x, y)| image.get_pixel(x as u32, y as u32).0);
-    let is_echo = |&(pixel, next): &([u8; 3], [u8; 3])| {
-        luma(pixel).abs_diff(luma(next)) >= 2 && Tint::of(pixel.map(f32::from)).distance(tint) < OTHER_TINT
-    };
+    let has_tint = |pixel: [u8; 3]| Tint::of(pixel.map(f32::from)).distance(tint) < OTHER_TINT;
+    let is_echo = |&(pixel, next): &([u8; 3], [u8; 3])| luma(pixel).abs_diff(luma(next)) >= 2 && has_tint(pixel);
+    let is_lifted = |&pixel: &[u8; 3]| backdrop.is_some_and(|level| luma(pixel) > level) && has_tint(pixel);
     pixels.clone().zip(pixels.clone().skip(1)).filter(is_echo).count() as f32 >= FAINT_ECHOES * pixels.len() as f32
+        || 3 * pixels.clone().filter(is_lifted).count() > 2 * pixels.len()
 }
 
 /// Grows a span about its middle to `length`, within `0..limit`.

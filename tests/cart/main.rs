@@ -6,6 +6,7 @@
 mod analyze;
 mod check;
 mod config;
+mod controls;
 mod doctor;
 mod eus;
 mod faults;

@@ -1,5 +1,5 @@
 use std::fs;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -125,6 +125,20 @@ impl Cart {
             .spawn()
             .unwrap();
         Self { folder, daemon, _turn }
+    }
+
+    /// A daemon that gets only the frames that the test gives it, at the test's own pace.
+    pub fn fed(settings: &str) -> Self {
+        let source =
+            format!("fdsrc blocksize=1000000 ! rawvideoparse format=rgb width={WIDTH} height={HEIGHT} framerate=1/3");
+        let sink = format!("display.pipeline = 'capsfilter caps={} ! fdsink'", caps("RGB"));
+        Self::start(&RgbImage::new(1, 1), &source, &format!("{sink}\n{settings}"))
+    }
+
+    /// Feeds a frame with a black corner, and returns it as it is shown.
+    pub fn show(&mut self, frame: &RgbImage) -> RgbImage {
+        self.daemon.stdin.as_mut().unwrap().write_all(frame).unwrap();
+        self.until_frame(|shown| shown.get_pixel(0, 0).0 == [0; 3])
     }
 
     pub fn socket(&self) -> PathBuf {

@@ -84,6 +84,20 @@ fn each_lesion_gets_the_class_under_it_and_normal_gets_no_label() {
 }
 
 #[test]
+fn lesions_that_agree_get_no_label_unless_one_is_far_larger() {
+    let labelled = |radius: f32| {
+        let lesion = discs(&[[16.0, 16.0, 12.0, 1.0], [48.0, 48.0, radius, 1.0]]);
+        let outputs = Outputs { lesion, attention: classes(&[0.0, 0.0, 5.0]), ..Outputs::default() };
+        reading(&card(), &outputs, AREA)
+            .findings
+            .iter()
+            .map(|finding| finding.label(&card()).is_some())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!((labelled(9.0), labelled(3.0)), (vec![false, false], vec![true, false]));
+}
+
+#[test]
 fn no_layer_is_named_unless_a_wall_touches_the_tumour() {
     let card = Card { single_lesion: true, classes: ["MM", "SM", "PM"].map(String::from).into(), ..card() };
     let layer = |wall: &[[f32; 4]]| {

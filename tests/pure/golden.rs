@@ -30,7 +30,7 @@ fn outputs(still: &Still, card: &Card) -> Outputs {
     };
     let lesion = map(&still.lesion, 12);
     let logits = card.classes.iter().flat_map(|name| {
-        let lift = if name == still.label || card.mode == Mode::Eus { 14.0 } else { 0.0 };
+        let lift = if name == "neoplastic" || card.mode == Mode::Eus { 14.0 } else { 0.0 };
         lesion.values.iter().map(move |value| value * lift - 4.0)
     });
     let classes = card.classes.iter().map(|name| if name == still.label { 0.92 } else { 0.04 });
@@ -47,7 +47,7 @@ fn picture(mode: Mode, (width, height): (u32, u32)) -> Still {
     let (across, down) = if 2 * width < 3 * height { (width - 32, height - 16) } else { (height * 5 / 4, height) };
     match mode {
         Mode::Colon => phantom::colon::Live::new(12, across, down).picture(2.2),
-        Mode::Eus => phantom::eus::Live::new(1, across, down).picture(4.0),
+        Mode::Eus => phantom::eus::Live::new(1, across, down).picture(2.2),
     }
 }
 

@@ -6,4 +6,5 @@
 mod guest;
 mod package;
 mod parcel;
+mod pedal;
 mod signals;

@@ -1,0 +1,90 @@
+//! The picture's area, kind, content and motion, on phantoms and on the real images under `ENDOCART_DATA`.
+
+mod areas;
+mod content;
+mod kinds;
+mod motion;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use endocart::inference::card::Mode;
+use endocart::phantom::{self, Scene};
+use endocart::picture::geometry::{Rect, iou};
+use endocart::picture::survey::{Survey, Surveyor};
+use endocart::picture::thumbnail::Thumbnail;
+use endocart::picture::{area, still};
+use image::imageops::{FilterType, replace, resize};
+use image::{Rgb, RgbImage};
+
+const SCREEN: (u32, u32) = (1280, 720);
+const OPTICAL_SETS: [&str; 6] = ["kvasir", "clinicdb", "bkai", "polypgen-normal", "polypgen-polyp", "cp-child"];
+
+type Recolouring = fn([f32; 3]) -> [f32; 3];
+const TINTS: [(&str, Recolouring); 4] = [
+    ("as it is", |pixel| pixel),
+    ("sepia", |[r, g, b]| [r * 1.15, g * 0.95, b * 0.65]),
+    ("blue", |[r, g, b]| [r * 0.75, g * 0.9, b * 1.15]),
+    ("dim", |pixel| pixel.map(|value| value * 0.6)),
+];
+const LIGHTS: [(&str, Recolouring); 5] = [
+    ("as it is", |pixel| pixel),
+    ("green", |[r, g, b]| [g * 0.9, r * 0.8, b]),
+    ("cyan", |[r, g, b]| [g * 0.6, (r + g) * 0.5, (r + b) * 0.5]),
+    ("pale", |[r, g, b]| [r, g, b].map(|value| 0.3 * value + 0.7 * (r + g + b) / 3.0 + 30.0)),
+    ("dark", |pixel| pixel.map(|value| value * 0.25)),
+];
+
+fn data() -> Option<PathBuf> {
+    let folder = std::env::var_os("ENDOCART_DATA").map(PathBuf::from);
+    if folder.is_none() {
+        // The harness swallows what a passing test prints with `eprintln!`.
+        std::io::stderr().write_all(b"SKIPPED: ENDOCART_DATA is not set\n").unwrap();
+    }
+    folder
+}
+
+fn images(set: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let mut paths: Vec<_> = std::fs::read_dir(set.join("images")).unwrap().map(|file| file.unwrap().path()).collect();
+    assert!(!paths.is_empty());
+    paths.sort();
+    paths.into_iter()
+}
+
+fn thumbnail(image: &RgbImage) -> Thumbnail {
+    Thumbnail::of(&image.into())
+}
+
+fn kind(image: &RgbImage) -> Option<Mode> {
+    Survey::of(&thumbnail(image)).kind
+}
+
+fn overlap(a: Rect, b: Rect) -> f32 {
+    iou(&a.to_f32().to_box2d(), &b.to_f32().to_box2d())
+}
+
+fn recoloured(image: &RgbImage, change: Recolouring) -> RgbImage {
+    let mut image = image.clone();
+    image.pixels_mut().for_each(|pixel| pixel.0 = change(pixel.0.map(f32::from)).map(|value| value as u8));
+    image
+}
+
+/// The picture on a processor's screen with lines of patient text beside it, and where the picture lies.
+fn on_screen(picture: &RgbImage) -> (RgbImage, Rect) {
+    let picture = resize(picture, picture.width() * 640 / picture.height(), 640, FilterType::Triangle);
+    let mut screen = RgbImage::new(SCREEN.0, SCREEN.1);
+    phantom::screen(&picture, &mut screen);
+    let mut rng = fastrand::Rng::with_seed(1);
+    for (left, top) in (0..18).flat_map(|letter| (0..8).map(move |line| (20 + 14 * letter, 40 + 30 * line))) {
+        let strokes = rng.u8(1..);
+        let inked =
+            |x: u32, y: u32| strokes >> (x / 2) & 1 == 1 && x % 4 < 2 || strokes >> (y / 2) & 1 == 1 && y % 6 < 2;
+        replace(&mut screen, &RgbImage::from_fn(10, 14, |x, y| Rgb([230 * u8::from(inked(x, y)); 3])), left, top);
+    }
+    (screen, Rect::new(phantom::screen_corner(picture.dimensions(), SCREEN).into(), picture.dimensions().into()))
+}
+
+fn inset(screen: &mut RgbImage, picture: &RgbImage) {
+    replace(screen, &resize(picture, 280, 240, FilterType::Triangle), 10, 460);
+}
