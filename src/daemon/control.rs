@@ -62,7 +62,7 @@ pub(super) fn serve(shared: &Arc<Shared>) -> anyhow::Result<Socket> {
     Ok(Socket(path.clone()))
 }
 
-fn answer(shared: &Shared, mut client: UnixStream) -> anyhow::Result<()> {
+fn answer(shared: &Arc<Shared>, client: UnixStream) -> anyhow::Result<()> {
     // Shorter than a client waits, so that a silent one does not fail the next.
     client.set_read_timeout(Some(TIMEOUT / 4))?;
     let mut request = String::new();
@@ -71,8 +71,17 @@ fn answer(shared: &Shared, mut client: UnixStream) -> anyhow::Result<()> {
         Request::Status => Ok(serde_json::to_value(shared.status())?),
         Request::Switch(switch) => Ok(serde_json::to_value(shared.switch(switch))?),
         Request::Sandbox => Ok(serde_json::to_value(View::of_this_process(&shared.settings().config))?),
-        Request::Reload => super::settings::reload(shared).map(Into::into),
+        Request::Reload => {
+            // Aside, so that the status can still be had while the models are read.
+            let shared = shared.clone();
+            let reload = move || send(client, super::settings::reload(&shared).map(Into::into));
+            return Ok(std::thread::Builder::new().name("reload".into()).spawn(reload).map(drop)?);
+        }
     };
+    send(client, reply)
+}
+
+fn send(mut client: UnixStream, reply: anyhow::Result<serde_json::Value>) -> anyhow::Result<()> {
     Ok(writeln!(client, "{}", serde_json::to_string(&reply.map_err(|error| format!("{error:#}")))?)?)
 }
 

@@ -197,7 +197,16 @@ impl Health {
         Summary { analysis, reason, model: self.model().cloned() }
     }
 
-    pub fn loaded(&self, mode: Mode) -> Option<&LoadedModel> {
+    /// Whether a new process would do better for this card. A load that is under way is left to finish.
+    pub fn is_stale(&self, card: &Card) -> bool {
+        match &self.models[card.mode as usize] {
+            ModelState::Ready(model) => model.0 != *card,
+            ModelState::Failed(_) | ModelState::Lost => true,
+            ModelState::Busy(_) | ModelState::SwitchedOff => false,
+        }
+    }
+
+    fn loaded(&self, mode: Mode) -> Option<&LoadedModel> {
         let ModelState::Ready(model) = &self.models[mode as usize] else { return None };
         Some(model)
     }

@@ -3,7 +3,7 @@
 use anyhow::Context;
 
 use super::shared::Shared;
-use super::vet::{Depth, vet};
+use super::vet::{Depth, vet, vet_files};
 use crate::config::Config;
 
 use crate::overlay::Style;
@@ -40,16 +40,20 @@ fn apply(shared: &Shared) -> anyhow::Result<String> {
     let file = file.as_deref().context("this daemon was started without a configuration file")?;
     let config = super::last_good::load(Some(file), true)?;
     vet(&config, Depth::Weights).map_err(|problem| Config::blame(Some(file), problem))?;
-    let (models, mut new) = (config.open_models()?, Settings::new(config)?);
+    // The pedal may have chosen another mode than the file's.
+    let mut switches = shared.switches();
+    switches.reconfigure(&shared.settings().config, &config);
+    let mut is_stale = false;
+    for mode in switches.mode.modes() {
+        let model = vet_files(&config, mode, Depth::Weights).map_err(|problem| Config::blame(Some(file), problem))?;
+        is_stale |= model.is_some_and(|model| shared.health.lock().is_stale(&model.card));
+    }
+    let mut new = Settings::new(config)?;
     let (old, running) = (shared.settings(), toml::Table::try_from(&shared.config)?);
     let waiting = toml::Table::try_from(&new.config)?
         .into_iter()
         .filter(|(name, table)| !LIVE.contains(&name.as_str()) && running.get(name) != Some(table));
     let waiting: Vec<String> = waiting.map(|(name, _)| format!("[{name}]")).collect();
-    let is_stale = models.iter().map(|model| &model.card).any(|card| {
-        shared.switches().mode.modes().any(|mode| mode == card.mode)
-            && shared.health.lock().loaded(card.mode).is_none_or(|model| model.0 != *card)
-    });
     new.model_revision = old.model_revision + u64::from(is_stale);
     shared.switches.lock().reconfigure(&old.config, &new.config);
     shared.replace_settings(new);

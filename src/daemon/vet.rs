@@ -2,6 +2,7 @@
 
 use crate::config::{Config, ModelSource};
 use crate::inference::card::Mode;
+use crate::inference::model::Model;
 use crate::text::did_you_mean;
 use crate::video::{Output, Source, VideoError, plugins};
 
@@ -40,6 +41,18 @@ pub fn vet_picture(config: &Config) -> Result<(), String> {
 }
 
 fn vet_model(config: &Config, mode: Mode, source: &Source, depth: Depth) -> Result<(), String> {
+    // In `auto` the daemon makes do with the other model.
+    if vet_files(config, mode, depth)?.is_some() && config.mode.fixed().is_some() {
+        config
+            .models
+            .open_for(mode, source.may_be_a_device())
+            .map_err(|error| format!("mode = \"{mode}\", but {error}"))?;
+    }
+    Ok(())
+}
+
+/// The mode's model, unless it is switched off.
+pub(super) fn vet_files(config: &Config, mode: Mode, depth: Depth) -> Result<Option<Model>, String> {
     if let Some(ModelSource::Card(path)) = config.models.named(mode)
         && !path.exists()
     {
@@ -50,19 +63,12 @@ fn vet_model(config: &Config, mode: Mode, source: &Source, depth: Depth) -> Resu
         problem if problem.starts_with("[models]") => problem,
         problem => format!("[models] {mode}: {problem}"),
     };
-    let Some(model) = config.models.open(mode).map_err(problem)? else { return Ok(()) };
-    // In `auto` the daemon makes do with the other model.
-    if config.mode.fixed().is_some() {
-        config
-            .models
-            .open_for(mode, source.may_be_a_device())
-            .map_err(|error| format!("mode = \"{mode}\", but {error}"))?;
-    }
+    let Some(model) = config.models.open(mode).map_err(problem)? else { return Ok(None) };
     if depth == Depth::Weights {
         let mut precisions = model.card.files.keys();
         precisions.try_for_each(|&precision| model.onnx(precision).map(drop)).map_err(|error| problem(error.into()))?;
     }
-    Ok(())
+    Ok(Some(model))
 }
 
 fn advise(error: &VideoError) -> String {

@@ -10,8 +10,9 @@ use crate::picture::regions::{Region, regions};
 
 type Logits = heapless::Vec<f32, MAX_CLASSES>;
 
-/// A lesion with less than this share of another's size does not sway that one's class.
+/// A lesion does not sway another's class if it has less than this share of its size, or less of that class than this.
 const LEAST_LENDER: f32 = 0.15;
+const LENDER_CONFIDENCE: f32 = 0.6;
 const WALL_LEVEL: f32 = 0.5;
 /// A smaller share of the picture is a speck, not wall.
 const MIN_WALL: f32 = 0.005;
@@ -66,8 +67,10 @@ fn lesions(card: &Card, outputs: &Outputs, area: Rect, classed: impl Fn(&Region)
     };
     let [mut findings, mut faint]: [Findings; 2] =
         [&clear, &faint].map(|regions| regions.iter().zip(1..).filter_map(finding).collect());
-    let neighbours: Vec<_> =
-        findings.iter().map(|finding| (finding.bounds(), likeliest(&finding.probabilities))).collect();
+    let neighbours: Vec<_> = findings
+        .iter()
+        .map(|finding| (finding.bounds(), finding.probabilities.iter().position(|&p| p > LENDER_CONFIDENCE)))
+        .collect();
     findings
         .iter_mut()
         .chain(&mut faint)
@@ -80,9 +83,9 @@ fn lesions(card: &Card, outputs: &Outputs, area: Rect, classed: impl Fn(&Region)
 /// out only if the other has a different class, or is far smaller.
 fn may_be_borrowed(finding: &Finding, lesions: &[(Bounds, Option<usize>)]) -> bool {
     let (bounds, class) = (finding.bounds(), likeliest(&finding.probabilities));
-    lesions
-        .iter()
-        .any(|&(other, its_class)| other != bounds && its_class == class && other.area() > LEAST_LENDER * bounds.area())
+    lesions.iter().any(|&(other, its_class)| {
+        other != bounds && class.is_some() && its_class == class && other.area() > LEAST_LENDER * bounds.area()
+    })
 }
 
 /// The class logits averaged over one region.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use image::RgbImage;
 
+use super::backdrop::Backdrop;
 use super::format::Layout;
 use super::geometry::{Cells, Rect, iou};
 use super::patches::Patches;
@@ -47,9 +48,8 @@ pub(super) fn has_edges(image: &RgbImage, larger: Cells, smaller: Cells) -> bool
     if smaller.width().min(smaller.height()) <= 2 * INSET {
         return false;
     }
-    let floor = backdrop_level(image) + 40;
-    let is_lit =
-        |x: usize, y: usize| image.get_pixel(x as u32, y as u32).0.iter().any(|&value| i32::from(value) > floor);
+    let backdrop = Backdrop::of(image);
+    let is_lit = |x: usize, y: usize| backdrop.is_lit(image.get_pixel(x as u32, y as u32).0, 40);
     let column = |x: usize| 8 * smaller.y_range().filter(|&y| is_lit(x, y)).count() > smaller.height();
     let row = |y: usize| 8 * smaller.x_range().filter(|&x| is_lit(x, y)).count() > smaller.width();
     (min.x < larger.min.x + INSET || column(min.x + INSET))
@@ -77,7 +77,7 @@ fn optical(image: &RgbImage) -> Option<Cells> {
 
 /// Which cells could be tissue: neither the screen's backdrop nor a graphic.
 fn lit_cells(image: &RgbImage) -> Vec<bool> {
-    let backdrop = backdrop_level(image);
+    let backdrop = Backdrop::of(image);
     let lit = |(x, y, pixel): (u32, u32, &image::Rgb<u8>)| {
         let [r, g, b] = pixel.0.map(i32::from);
         let like_neighbour = |x: u32, y: u32| {
@@ -86,34 +86,9 @@ fn lit_cells(image: &RgbImage) -> Vec<bool> {
         // Narrow-band light is green too, but never this even.
         let graphic = g.max(b) > r + 70 && (like_neighbour(x + 1, y) || like_neighbour(x, y + 1));
         let dark_tissue = r >= b + 6 && r >= g;
-        !graphic && (dark_tissue || r.max(g).max(b) > backdrop + 12)
+        !graphic && (dark_tissue || backdrop.is_lit(pixel.0, 12))
     };
     image.enumerate_pixels().map(lit).collect()
-}
-
-/// The grey that the processor paints round the picture, judged along the frame's rim and by its even stretches.
-fn backdrop_level(image: &RgbImage) -> i32 {
-    let on_rim = |x: u32, y: u32| x == 0 || y == 0 || x + 1 == image.width() || y + 1 == image.height();
-    let mut greys: Vec<u8> = image
-        .enumerate_pixels()
-        .filter(|&(x, y, _)| on_rim(x, y))
-        .map(|(_, _, pixel)| (pixel[0].min(pixel[1]).min(pixel[2]), pixel[0].max(pixel[1]).max(pixel[2])))
-        .filter_map(|(low, high)| (high < 48 && high - low < 6).then_some(high))
-        .collect();
-    greys.sort_unstable();
-    // Some screens use two blacks; the lighter one must not pass for picture.
-    let on_rim = greys.get(greys.len() * 4 / 5).map_or(0, |&grey| grey.into());
-    // A scaler can put a black border round the processor's screen, and then the rim shows only that.
-    let mut even = [0; 48];
-    for run in image.as_raw().as_chunks::<3>().0.as_chunks::<4>().0 {
-        let (low, high) =
-            run.as_flattened().iter().fold((u8::MAX, 0), |(low, high), &value| (value.min(low), value.max(high)));
-        if high < 48 && high - low < 6 && run.iter().all(|pixel| pixel[1].abs_diff(run[0][1]) <= 1) {
-            even[usize::from(high)] += run.len() as u32;
-        }
-    }
-    let is_wide = |levels: &[u32]| 25 * levels.iter().sum::<u32>() > image.width() * image.height();
-    on_rim.max(even.windows(3).rposition(is_wide).map_or(0, |level| level as i32))
 }
 
 /// Keeps the cells whose whole neighbourhood is set. The frame's edge does not wear anything away.

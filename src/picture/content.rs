@@ -13,7 +13,7 @@ pub enum Content {
     /// Converters send these when they have no signal.
     Bars,
     Noise,
-    /// Black, blue or any other one colour, or nothing that is lit like a picture.
+    /// Black, blue or any other one colour, a graphic, or nothing that is lit like a picture.
     Blank,
     /// The lens is against the wall.
     RedOut,
@@ -42,11 +42,13 @@ impl Content {
             return Self::Noise;
         }
         let Some(picture) = picture else { return Self::Blank };
-        if picture.width().min(picture.height()) < BLOCKS || detail(image, picture) >= MIN_DETAIL {
-            return Self::Picture;
-        }
         let [red, green, blue] = mean(image, middle(picture));
-        if red > green.max(blue) + 20.0 { Self::RedOut } else { Self::Blank }
+        let is_red = red > green.max(blue) + 20.0;
+        match picture.width().min(picture.height()) < BLOCKS || detail(image, picture) >= MIN_DETAIL {
+            true if is_red || !is_graphic(image, picture) => Self::Picture,
+            false if is_red => Self::RedOut,
+            _ => Self::Blank,
+        }
     }
 
     /// Whether it comes from the cable or a converter, and so says nothing of where the picture is.
@@ -88,6 +90,16 @@ fn has_bars(image: &RgbImage) -> bool {
         }
     }
     [0b110, 0b011, 0b010, 0b101].into_iter().all(|hue| counts[hue] * 20 > lit)
+}
+
+/// Whether nearly every cell repeats one further down, as in grey bars or a card with a few words on it.
+fn is_graphic(image: &RgbImage, picture: Cells) -> bool {
+    const DROP: usize = 6;
+    let upper = Cells::new(picture.min, [picture.max.x, picture.max.y.saturating_sub(DROP)].into());
+    let repeats = cells(upper)
+        .step_by(3)
+        .filter(|&(x, y)| luma(pixel(image, x, y)).abs_diff(luma(pixel(image, x, y + DROP))) <= 1);
+    3.0 * repeats.count() as f32 > 0.85 * picture.area() as f32
 }
 
 fn is_noise(image: &RgbImage, picture: Cells) -> bool {

@@ -1,6 +1,7 @@
 //! Plain pixels: formats, colour, the picture area and the model's input.
 
 pub mod area;
+mod backdrop;
 pub mod colour;
 pub mod content;
 pub mod format;

@@ -78,7 +78,9 @@ fn measure(image: &RgbImage, left: usize, top: usize) -> Option<Patch> {
     let is_dark_noise = !coloured && brightness < 48.0 && lightest - darkest < 12;
     // Lettering and graphics stand on an even ground. Smooth mucosa can be nearly as even, but has colour.
     let repeats = lumas.iter().zip(&lumas[SIDE..]).filter(|(above, below)| above == below).count();
-    if is_dark_noise || repeats as f32 > (CELLS - SIDE) as f32 * if coloured { 0.85 } else { 0.45 } {
+    let is_lettering =
+        lightest - darkest > 128 && 5 * lumas.iter().filter(|&&value| value <= darkest + 3).count() > 2 * CELLS;
+    if is_dark_noise || is_lettering || repeats as f32 > (CELLS - SIDE) as f32 * if coloured { 0.85 } else { 0.45 } {
         return None;
     }
     let mut bends: [i16; CELLS - 2 * SIDE] =

@@ -37,8 +37,10 @@ impl Room {
         Self { rows, square: SQUARE * step, frame }
     }
 
-    pub fn is_unknown(&self) -> bool {
-        self.rows.is_empty()
+    /// Whether something covers the whole screen, such as a converter's blue.
+    fn is_full(&self) -> bool {
+        let taken: u32 = self.rows.iter().map(|row| row.count_ones()).sum();
+        taken as f32 * self.square.pow(2) as f32 > 0.9 * self.frame.area() as f32
     }
 
     /// Whether `rect` is in the frame, with a square to spare all round: a thumbnail can miss a letter's edge.
@@ -84,6 +86,10 @@ pub struct RoomWatch {
 
 impl RoomWatch {
     pub fn observe(&mut self, now: Duration, seen: Room) {
+        // What hides the processor's screen says nothing of where its text is.
+        if seen.is_full() {
+            return;
+        }
         if seen.frame != self.room.frame {
             *self = Self { recent: seen.clone(), room: seen.clone(), since: now };
         } else if now.saturating_sub(self.since) >= MEMORY {

@@ -1,6 +1,8 @@
 //! Finds an ultrasound scan on a screen. Water and the far field can be as black as the backdrop, so a scan is
 //! told by its speckle and not by being lit.
 
+use std::ops::Range;
+
 use image::RgbImage;
 
 use super::geometry::Cells;
@@ -13,6 +15,8 @@ const OTHER_TINT: f32 = 0.2;
 const FAINT_ECHOES: f32 = 0.07;
 /// A lone arc of wall makes a long box, which the model's square input would distort.
 const MAX_ASPECT: f32 = 1.4;
+/// Text is at least this bright.
+const LETTERING: i16 = 110;
 
 /// The cells of a thumbnail that the scan covers.
 pub fn find(image: &RgbImage, patches: &Patches) -> Option<Cells> {
@@ -34,8 +38,11 @@ pub fn find(image: &RgbImage, patches: &Patches) -> Option<Cells> {
         }
     }
     let shortest = (cells.width().max(cells.height()) as f32 / MAX_ASPECT) as usize;
-    (cells.min.x, cells.max.x) = lengthen(cells.min.x, cells.max.x, shortest, size[0]);
-    (cells.min.y, cells.max.y) = lengthen(cells.min.y, cells.max.y, shortest, size[1]);
+    let is_dark = |x: usize, y: usize| luma(image.get_pixel(x as u32, y as u32).0) < LETTERING;
+    (cells.min.x, cells.max.x) =
+        lengthen(cells.x_range(), shortest, |x| x < size[0] && cells.y_range().all(|y| is_dark(x, y)));
+    (cells.min.y, cells.max.y) =
+        lengthen(cells.y_range(), shortest, |y| y < size[1] && cells.x_range().all(|x| is_dark(x, y)));
     Some(cells)
 }
 
@@ -81,9 +88,15 @@ fn is_scan(
         || 3 * pixels.clone().filter(is_lifted).count() > 2 * pixels.len()
 }
 
-/// Grows a span about its middle to `length`, within `0..limit`.
-fn lengthen(start: usize, end: usize, length: usize, limit: usize) -> (usize, usize) {
-    let length = length.clamp(end - start, limit);
-    let start = ((start + end).saturating_sub(length) / 2).min(limit - length);
-    (start, start + length)
+/// Grows a span at both ends toward `length`, and stays two empty lines short of anything that might be text.
+fn lengthen(
+    Range { mut start, mut end }: Range<usize>,
+    length: usize,
+    is_empty: impl Fn(usize) -> bool,
+) -> (usize, usize) {
+    for _ in 0..length {
+        start -= usize::from(end - start < length && start >= 3 && (start - 3..start).all(&is_empty));
+        end += usize::from(end - start < length && (end..end + 3).all(&is_empty));
+    }
+    (start, end)
 }

@@ -143,7 +143,7 @@ impl Surveyor {
         let area = self.fixed_area.filter(|&fixed| seen.area == Some(fixed)).or(held);
         let is_frozen = area.is_some_and(|area| self.freeze.observe(now, &image, thumbnail.cells(area)));
         // A test signal covers the screen only while it lasts, and is nothing to keep off.
-        if !seen.content.is_test_signal() && (seen.content != Content::Blank || self.room().is_unknown()) {
+        if !seen.content.is_test_signal() {
             self.room.observe(now, Room::of(&image, thumbnail.step(), seen.layout.rect()));
         }
         let content = self.gate.observe(now, seen.content);

@@ -130,6 +130,9 @@ fn neither_a_change_of_mode_nor_of_model_drops_a_frame() {
     ctl(&cart, "mode");
     until_analysis(&mut cart, Analysis::Paused);
     assert_eq!(cart.status().reason.unwrap(), "optical picture, in EUS mode");
+    edit(&cart, |text| text.replace("'bundled'", "'mistyped.toml'"));
+    assert!(stderr(&ctl(&cart, "reload")).contains("mistyped.toml"));
+    edit(&cart, |text| text.replace("'mistyped.toml'", "'bundled'"));
     ctl(&cart, "mode colon");
     until_analysis(&mut cart, Analysis::Active);
     assert_eq!(cart.status().model.unwrap().mode, Mode::Colon);

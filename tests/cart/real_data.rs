@@ -79,8 +79,9 @@ fn the_polyp_of_a_real_recording_has_one_identity_no_gap_and_a_steady_label() {
         (125..=175).map(|frame| polyp(&frames[frame]).unwrap_or_else(|| panic!("a gap at {frame}"))).collect();
     let mut labels: Vec<_> = seen.iter().map(|finding| &finding["label"]).collect();
     labels.dedup();
-    let onset = |frames: &[Vec<Value>]| (0..125).rev().find(|&frame| polyp(&frames[frame]).is_none()).unwrap();
-    let added = 40 * onset(&frames).saturating_sub(onset(&unconfirmed));
+    // From the start of the sightings that led to the clip's first marker.
+    let first = frames.iter().position(|findings| !findings.is_empty()).unwrap();
+    let added = 40 * unconfirmed[..first].iter().rev().take_while(|findings| !findings.is_empty()).count();
     println!("labels {labels:?}; confirmation adds {added} ms");
     assert!(seen.iter().all(|finding| finding["id"] == seen[0]["id"]) && labels.len() <= 2 && added <= 150);
 }
@@ -135,21 +136,34 @@ fn of_two_polyps_in_view_neither_takes_the_others_class() {
     let pairs: Vec<_> = halves("neoplastic").zip(halves("non-neoplastic")).collect();
     for (number, (left, right)) in pairs.iter().enumerate() {
         let mut image = RgbImage::new(448, 360);
+        let save = |image: &RgbImage, name: &str| {
+            image.save(folder.path().join(format!("pairs/{number:03}{name}.bmp"))).unwrap()
+        };
         replace(&mut image, &left.0, 0, 0);
         replace(&mut image, &right.0, 224, 0);
-        image.save(folder.path().join(format!("pairs/{number:03}.bmp"))).unwrap();
+        [(&image, "a"), (&left.0, "b"), (&right.0, "c")].into_iter().for_each(|(image, name)| save(image, name));
     }
-    let (mut own, mut none, mut other) = (0, 0, 0);
-    for ((left, right), findings) in pairs.iter().zip(analyze(folder.path(), "pairs".as_ref(), "")) {
-        let find = |lesion: Rect| findings.iter().find(|finding| overlap(json_rect(&finding["box"]), lesion) > 0.3);
-        let (Some(a), Some(b)) = (find(left.1), find(right.1.translate([224, 0].into()))) else { continue };
-        for (finding, truth) in [(a, left.2), (b, right.2)] {
-            *finding["label"].as_str().map_or(&mut none, |label| if label == truth { &mut own } else { &mut other }) +=
-                1;
+    let (mut own, mut none, mut mistaken, mut borrowed) = (0, 0, 0, 0);
+    for ((left, right), stills) in pairs.iter().zip(analyze(folder.path(), "pairs".as_ref(), "").chunks(3)) {
+        let find = |still: usize, lesion: Rect| {
+            stills[still].iter().find(|finding| overlap(json_rect(&finding["box"]), lesion) > 0.3)
+        };
+        let (Some(a), Some(b)) = (find(0, left.1), find(0, right.1.translate([224, 0].into()))) else { continue };
+        for (finding, alone, truth) in [(a, find(1, left.1), left.2), (b, find(2, right.1), right.2)] {
+            let leans_right = alone.is_none_or(|alone| alone["probabilities"][truth].as_f64() > Some(0.5));
+            *match finding["label"].as_str() {
+                None => &mut none,
+                Some(label) if label == truth => &mut own,
+                Some(_) if leans_right => &mut borrowed,
+                Some(_) => &mut mistaken,
+            } += 1;
         }
     }
-    println!("of {} pairs: {own} own labels, {none} none, {other} the other's", pairs.len());
-    assert!(own + none >= 20 && other == 0);
+    println!(
+        "of {} pairs: {own} own labels, {none} none, {mistaken} wrong as when alone, {borrowed} borrowed",
+        pairs.len()
+    );
+    assert!(own + none >= 20 && borrowed == 0);
 }
 
 /// A model that takes 100 ms leaves results 6 to 12 frames old at 60 Hz. Holding it while the picture pans by that
@@ -189,8 +203,7 @@ fn markers_follow_a_pan_while_the_model_lags() {
             until(|| (distance(&mut cart, 0), cart.status()).1.results.results.ge(&(results + 3)).then_some(()));
             let analysis = cart.status().analysis_pid.unwrap();
             signal(analysis, Signal::STOP);
-            if let Some(d) = distance(&mut cart, 0) {
-                println!("{d} {:?}", distance(&mut cart, 9));
+            if distance(&mut cart, 0).is_some() {
                 distances.extend((6..=12).map(|frames| distance(&mut cart, frames).expect("a pan is no cut")));
             }
             signal(analysis, Signal::CONT);

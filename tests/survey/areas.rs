@@ -147,3 +147,38 @@ fn the_area_holds_through_a_dark_scene_and_follows_a_new_scope() {
         assert!(overlap(area, place(expected)) > 0.95, "{area:?} at {now:?}");
     }
 }
+
+#[test]
+fn a_painted_ground_and_a_title_bar_are_no_part_of_the_picture() {
+    let (screen, area) = on_screen(&phantom::colon::still(1).image);
+    for paint in [[14, 16, 24], [15, 25, 60], [56; 3], [0, 60, 60]] {
+        let painted = RgbImage::from_fn(SCREEN.0, SCREEN.1, |x, y| match screen.get_pixel(x, y).0 {
+            _ if y < 30 => Rgb([110; 3]),
+            [0, 0, 0] => Rgb(paint),
+            pixel => Rgb(pixel),
+        });
+        let found = area::find(&thumbnail(&painted)).unwrap();
+        assert!(overlap(found, area) > 0.95, "{paint:?}: {found:?}");
+    }
+}
+
+#[test]
+fn a_wide_scan_is_not_heightened_into_the_text_above_it() {
+    let (mut screen, scan) =
+        (on_screen(&RgbImage::new(8, 8)).0, phantom::eus::Live::new(3, 900, 400).picture(2.0).image);
+    replace(&mut screen, &scan, 10, 300);
+    assert!(area::find(&thumbnail(&screen)).unwrap().min_y() > 264);
+}
+
+#[test]
+fn text_typed_on_a_black_screen_takes_its_room_and_a_blue_screen_takes_none() {
+    let (blue, black) = (RgbImage::from_pixel(SCREEN.0, SCREEN.1, Rgb([0, 0, 255])), RgbImage::new(SCREEN.0, SCREEN.1));
+    let mut surveyor = Surveyor::default();
+    for (look, screen) in (0..).zip([&blue, &black, &on_screen(&RgbImage::new(8, 8)).0, &blue]) {
+        surveyor.observe(Surveyor::INTERVAL * look, &thumbnail(screen));
+    }
+    assert!(
+        !surveyor.room().is_free(euclid::rect(100, 100, 60, 60))
+            && surveyor.room().is_free(euclid::rect(20, 400, 300, 200))
+    );
+}

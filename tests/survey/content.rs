@@ -48,6 +48,13 @@ fn bars_blank_screens_noise_and_red_out_are_told_from_a_picture() {
             assert_eq!(content(&image), expected, "fault {index} in {:?}", image.dimensions());
         }
     }
+    let text = on_screen(&RgbImage::new(8, 8)).0;
+    let card = recoloured(&text, |pixel| pixel.map(|value| value.max(128.0)));
+    let page =
+        RgbImage::from_fn(SCREEN.0, SCREEN.1, |x, y| *text.get_pixel(20 + x % 252, 40 + y % 14 + y / 14 % 8 * 30));
+    let steps = RgbImage::from_fn(800, 640, |x, _| Rgb([(30 + x / 100 * 30) as u8; 3]));
+    assert_eq!([card, steps].map(|image| content(&image)), [Content::Blank; 2]);
+    assert_ne!(kind(&page), Some(Mode::Eus));
     for seed in 0..12 {
         for still in [phantom::colon::still(seed), phantom::eus::still(seed)] {
             assert_eq!(content(&still.image), Content::Picture, "seed {seed}");
