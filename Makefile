@@ -42,6 +42,11 @@ test-cart: build
 	scripts/build-virtual-cart.sh
 	cargo test $(FLAGS) --test virtual_cart -- --test-threads=1 $(ONLY)
 
+# RUN="recovery drift=5" picks runs and their lengths; see docs/signals.md.
+.PHONY: soak
+soak: build
+	cargo bench --locked --bench soak -- $(RUN)
+
 test-tensorrt: dependencies
 	scripts/test-tensorrt.sh
 

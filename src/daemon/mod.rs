@@ -9,6 +9,8 @@ pub mod exchange;
 mod health;
 mod intake;
 pub mod last_good;
+#[cfg(test)]
+mod long_run;
 mod marker;
 pub mod metrics;
 pub mod pedal;

@@ -74,7 +74,7 @@ impl Capture {
             deliver: Box::new(deliver),
         };
         let (stream, ending) = (Arc::new(Mutex::new(stream)), Arc::default());
-        let pad = inlet(&pipeline, &stream, &ending)?;
+        let pad = inlet(&pipeline, &stream, &ending, matches!(source, Source::Device(_)))?;
         let mut capture = Self { pipeline, pad, ending, is_live: false, tally };
         capture.pad.set_active(true)?;
         let outlet = element(&capture.pipeline, OUTLET).static_pad("src").expect("a filter has a source pad");
@@ -145,7 +145,12 @@ impl Drop for Capture {
     }
 }
 
-fn inlet(pipeline: &gst::Pipeline, stream: &Arc<Mutex<Stream>>, ending: &Ended) -> Result<gst::Pad, VideoError> {
+fn inlet(
+    pipeline: &gst::Pipeline,
+    stream: &Arc<Mutex<Stream>>,
+    ending: &Ended,
+    is_device: bool,
+) -> Result<gst::Pad, VideoError> {
     let mut taken = native_caps();
     taken.make_mut().append(RAW.parse()?);
     let template = gst::PadTemplate::new("sink", gst::PadDirection::Sink, gst::PadPresence::Always, &taken)?;
@@ -155,13 +160,19 @@ fn inlet(pipeline: &gst::Pipeline, stream: &Arc<Mutex<Stream>>, ending: &Ended) 
         .chain_function(move |_, _, buffer| {
             let running = pipeline.upgrade().and_then(|pipeline| pipeline.current_running_time());
             for_frames.lock().take(buffer, running).map(|()| gst::FlowSuccess::Ok).map_err(|error| {
-                *failed.lock() = Some(Err(error));
+                failed.lock().get_or_insert(Err(error));
                 gst::FlowError::NotNegotiated
             })
         })
         .event_function(move |_, _, event| {
             let mut stream = for_events.lock();
             match event.view() {
+                gst::EventView::Caps(caps) if stream.caps.as_deref() == Some(caps.caps()) => {}
+                // `v4l2src` also renegotiates when the lock is lost, and the monitor would change its mode for noise.
+                gst::EventView::Caps(_) if is_device && stream.conformer.is_some() => {
+                    *ended.lock() = Some(Err(VideoError::Stream("its format has changed".into())));
+                    (stream.caps, stream.conformer) = (None, None);
+                }
                 gst::EventView::Caps(caps) => (stream.caps, stream.conformer) = (Some(caps.caps_owned()), None),
                 gst::EventView::Segment(segment) => {
                     stream.segment = segment.segment().downcast_ref().cloned().unwrap_or_default()

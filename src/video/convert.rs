@@ -85,12 +85,12 @@ impl Converter {
         if is_native && !is_limited_rgb {
             return Ok(Self { from, to: Format::new(caps)?, work: Work::None });
         }
-        // The nearest one that keeps all of the colour's detail.
-        let format = match (from.is_yuv(), from.format_info().w_sub().get(1), from.format_info().h_sub().get(1)) {
+        // YUV stays YUV, since GStreamer's conversion to RGB is darker by two or three levels.
+        let format = match (from.is_yuv(), from.format_info().h_sub().get(1)) {
             _ if is_native => from.format(),
-            (true, Some(1..), Some(1..)) => VideoFormat::I420,
-            (true, Some(1..), _) => VideoFormat::Uyvy,
-            _ => VideoFormat::Bgrx,
+            (true, Some(1..)) => VideoFormat::I420,
+            (true, _) => VideoFormat::Uyvy,
+            (false, _) => VideoFormat::Bgrx,
         };
         let structure = caps.make_mut().structure_mut(0).expect("fixed caps");
         structure.set("format", format.to_str());
@@ -115,7 +115,7 @@ impl Converter {
     /// A native frame is handed back as it is.
     pub fn convert(&self, buffer: gst::Buffer) -> Result<gst::Buffer, VideoError> {
         let (converter, pool) = match &self.work {
-            Work::None => return Ok(buffer),
+            Work::None => return self.to.read(&buffer, |_| ()).map(|()| buffer),
             Work::Convert(converter, pool) => (Some(converter), pool),
             Work::Expand(converter, pool) => (converter.as_ref(), pool),
         };

@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use gstreamer as gst;
 use gstreamer::prelude::*;
-use gstreamer_video::VideoMeta;
+use gstreamer_video::{VideoInfo, VideoMeta};
 
 use super::buffer::{Format, VideoFrame, native_caps};
 use super::convert::Pool;
-use super::monitor::Monitor;
+use super::monitor::{Monitor, Recolour};
 use super::{VideoError, element, failure, launch, outcome};
 use crate::config;
 use crate::picture::frame::FrameMut;
@@ -54,6 +54,7 @@ struct Link {
     pool: Pool,
     parameters: gst::AllocationParams,
     follows_strides: bool,
+    recolour: Option<Recolour>,
 }
 
 impl Output {
@@ -244,28 +245,36 @@ impl Screen {
         let changed = self.monitor.as_mut().is_some_and(Monitor::has_moved)
             || self.link.as_ref().is_none_or(|link| !Arc::ptr_eq(&link.format, format));
         if self.pad.check_reconfigure() || changed {
-            if let Some(monitor) = self.monitor.as_mut().filter(|_| changed) {
-                monitor.adapt(&self.pipeline, &format.info)?;
+            let reads_only_bt601 = self.monitor.as_ref().is_some_and(Monitor::reads_only_bt601);
+            let recolour = Recolour::new(format.layout.colour).filter(|_| reads_only_bt601);
+            let mut caps = format.caps.clone();
+            if recolour.is_some() {
+                caps.make_mut().set("colorimetry", "bt601");
             }
             if changed {
+                let info = VideoInfo::from_caps(&caps)?;
+                self.monitor.iter_mut().try_for_each(|monitor| monitor.adapt(&self.pipeline, &info))?;
                 keep_shape(&self.pipeline, format);
             }
-            self.pad.push_event(gst::event::Caps::new(&format.caps));
-            if let Some(monitor) = self.monitor.as_ref().filter(|_| changed) {
-                monitor.set_rate();
-            }
+            self.pad.push_event(gst::event::Caps::new(&caps));
             if self.link.is_none() {
                 self.pad.push_event(gst::event::Segment::new(&gst::FormattedSegment::<gst::ClockTime>::new()));
             }
-            let mut query = gst::query::Allocation::new(Some(&format.caps), false);
+            let mut query = gst::query::Allocation::new(Some(&caps), false);
             self.pad.peer_query(&mut query);
             let (allocator, parameters) = query.allocation_params().next().unwrap_or_default();
             let follows_strides = query.find_allocation_meta::<VideoMeta>().is_some();
             // Such an allocator serves only its own pool.
             let allocator = allocator
                 .filter(|allocator| allocator.object_flags().bits() & gst::ffi::GST_ALLOCATOR_FLAG_CUSTOM_ALLOC == 0);
-            self.link =
-                Some(Link { format: format.clone(), allocator, pool: Pool::new(format)?, parameters, follows_strides });
+            self.link = Some(Link {
+                format: format.clone(),
+                allocator,
+                pool: Pool::new(format)?,
+                parameters,
+                follows_strides,
+                recolour,
+            });
         }
         Ok(self.link.as_ref().expect("set above"))
     }
@@ -273,12 +282,18 @@ impl Screen {
     fn push(&mut self, mut buffer: gst::Buffer, position: Duration) -> Result<(), VideoError> {
         let position = self.position.map_or(position, |last| position.max(last + Duration::from_millis(1)));
         self.position = Some(position);
+        if let Some(Link { format, recolour: Some(recolour), .. }) = &self.link {
+            format.write(&mut buffer, |frame| recolour.apply(frame))?;
+        }
         let stamped = buffer.make_mut();
         stamped.set_pts(gst::ClockTime::try_from(position).ok());
         stamped.set_dts(None);
         stamped.set_duration(self.link.as_ref().and_then(|link| gst::ClockTime::try_from(link.format.period()?).ok()));
         match self.pad.push(buffer) {
-            Ok(_) => Ok(()),
+            Ok(_) => {
+                self.monitor.iter_mut().for_each(Monitor::set_rate);
+                Ok(())
+            }
             Err(gst::FlowError::NotNegotiated) => {
                 let caps = self.pad.current_caps().map(|caps| caps.to_string()).unwrap_or_default();
                 Err(VideoError::Stream(format!("the display does not take {caps}")))

@@ -45,7 +45,7 @@ impl Tally {
         let now = self.started.elapsed();
         let age = self.backlog.age(now, buffer.offset(), period);
         self.made_by = Some(self.started + (now - age));
-        !Backlog::is_overtaken(age, period)
+        !self.backlog.is_overtaken(age, period)
     }
 
     fn is_corrupted(&mut self, buffer: &gst::BufferRef) -> bool {
@@ -87,7 +87,10 @@ impl Stream {
         };
         let (arrived, format) = (Instant::now(), conformer.format().clone());
         let (stamp, period) = (self.segment.to_running_time(buffer.pts()), format.period().unwrap_or(USUAL_PERIOD));
-        let start = stamp.map_or(self.last.map_or(Duration::ZERO, |(_, position)| position + period), Duration::from);
+        // Two fields may carry one timestamp.
+        let last = self.last.map(|(_, position)| position);
+        let start = stamp.map(Duration::from).filter(|&stamp| Some(stamp) != last);
+        let start = start.or(last.map(|last| last + period)).unwrap_or_default();
         let age = running.zip(stamp).map_or(Duration::ZERO, |(now, stamp)| now.saturating_sub(stamp).into());
         let made = arrived.checked_sub(age).unwrap_or(arrived).min(self.tally.lock().made_by.unwrap_or(arrived));
         let conformed = conformer.conform(buffer, |buffer, periods| {

@@ -12,6 +12,8 @@ mod eus;
 mod faults;
 mod picture;
 mod real_data;
+mod recovery;
 mod reference;
 mod rig;
 mod service;
+mod signals;

@@ -141,6 +141,11 @@ impl Cart {
         self.until_frame(|shown| shown.get_pixel(0, 0).0 == [0; 3])
     }
 
+    /// For a daemon that the test has started in `folder` itself, after waiting to be [`alone`].
+    pub fn adopt(folder: TempDir, daemon: Child, _turn: MutexGuard<'static, ()>) -> Self {
+        Self { folder, daemon, _turn }
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.folder.path().join("control")
     }

@@ -30,12 +30,23 @@ pub struct Guest {
 impl Guest {
     /// Boots from a fresh disk, which keeps what is written to it until the guest is dropped.
     pub fn boot(name: &str) -> Self {
+        Self::boot_with(name, &["-smp", "2"])
+    }
+
+    /// As [`boot`](Self::boot), but its clock counts 2 ns an instruction. However busy the host is, the daemon's
+    /// deadlines then pass only where they would on a slow computer of its own.
+    pub fn boot_on_its_own_time(name: &str) -> Self {
+        Self::boot_with(name, if has_kvm() { &["-smp", "2"] } else { &["-icount", "shift=1"] })
+    }
+
+    fn boot_with(name: &str, processors: &[&str]) -> Self {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("virtual-cart").join(name);
         let _ = fs::remove_dir_all(&folder);
         fs::create_dir_all(folder.join("share")).unwrap();
         // A socket's path must be short.
         let sockets = tempfile::tempdir().unwrap();
         let mut command = qemu(&folder, sockets.path());
+        command.args(processors);
         // QEMU is killed when the thread that started it ends, so that thread must outlive the test's own.
         let qemu = std::thread::spawn(move || command.status().unwrap());
         let connect = |name| {
@@ -47,9 +58,13 @@ impl Guest {
             BufReader::new(stream)
         };
         let (agent, qmp) = (connect("agent"), connect("qmp"));
+        let spare = processors.contains(&"-icount").then(|| connect("spare").into_inner());
         let mut guest = Self { folder, agent, qmp, jobs: 0, qemu: Some(qemu) };
         guest.qmp("qmp_capabilities", json!({}));
         guest.qmp("cont", json!({}));
+        if let Some(spare) = spare {
+            std::thread::spawn(|| keep_awake(spare));
+        }
         guest.await_boot();
         guest
     }
@@ -104,7 +119,7 @@ impl Guest {
         loop {
             let screen = self.screen();
             let is_shown = holds(&screen);
-            if is_shown || start.elapsed() > PATIENCE / 3 {
+            if is_shown || start.elapsed() > PATIENCE / 2 {
                 screen.save(&file).unwrap();
                 let log = || self.run("journalctl --no-pager -o short-monotonic -n 40");
                 assert!(is_shown, "the monitor never showed {what}; see {}\n{}", file.display(), { log }());
@@ -156,6 +171,17 @@ impl Drop for Guest {
     }
 }
 
+/// When it counts instructions, QEMU 7.2 now and then fails to wake an idle guest. Ends with QEMU.
+fn keep_awake(mut qmp: UnixStream) -> std::io::Result<()> {
+    let mut replies = qmp.try_clone()?;
+    std::thread::spawn(move || std::io::copy(&mut replies, &mut std::io::sink()));
+    writeln!(qmp, "{}", json!({ "execute": "qmp_capabilities" }))?;
+    loop {
+        std::thread::sleep(Duration::from_secs(2));
+        writeln!(qmp, "{}\n{}", json!({ "execute": "stop" }), json!({ "execute": "cont" }))?;
+    }
+}
+
 fn line(from: &mut impl BufRead, folder: &Path) -> String {
     let mut line = Vec::new();
     let read = from.read_until(b'\n', &mut line);
@@ -175,15 +201,18 @@ pub fn until<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+/// Only on request: inside another virtual machine, `/dev/kvm` may open and then run nothing.
+fn has_kvm() -> bool {
+    std::env::var_os("ENDOCART_KVM").is_some()
+}
+
 fn qemu(folder: &Path, sockets: &Path) -> Command {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/build-virtual-cart.sh");
     let built = Command::new(script).stderr(Stdio::inherit()).output().unwrap();
     assert!(built.status.success(), "{script} failed");
     let (image, sockets) = (str::from_utf8(&built.stdout).unwrap().trim(), sockets.display());
     let (usr, libraries) = (format!("{image}/root/usr"), format!("{image}/root/usr/lib/x86_64-linux-gnu"));
-    // Not by default: inside another virtual machine, /dev/kvm may open and then run nothing.
-    let (accelerator, processor) =
-        if std::env::var_os("ENDOCART_KVM").is_some() { ("kvm", "host") } else { ("tcg", "Nehalem") };
+    let (accelerator, processor) = if has_kvm() { ("kvm", "host") } else { ("tcg", "Nehalem") };
     let mut command = Command::new("setpriv");
     command
         .current_dir(folder)
@@ -191,17 +220,18 @@ fn qemu(folder: &Path, sockets: &Path) -> Command {
         .args(["--pdeathsig", "KILL", &format!("{libraries}/ld-linux-x86-64.so.2"), "--library-path", &libraries])
         .arg(format!("{usr}/bin/qemu-system-x86_64"))
         .args(["-L", &format!("{usr}/share/qemu"), "-L", &format!("{usr}/share/seabios")])
-        .args(["-accel", accelerator, "-cpu", processor, "-smp", "2", "-m", "2048"])
+        .args(["-accel", accelerator, "-cpu", processor, "-m", "2048"])
         .args(["-S", "-nodefaults", "-nic", "none", "-display", "none"])
         .args(["-kernel", &format!("{image}/kernel"), "-initrd", &format!("{image}/initrd.cpio")])
         .args(["-append", KERNEL_ARGUMENTS])
         .args(["-drive", &format!("file={image}/disk,format=raw,if=virtio,snapshot=on")])
         .args(["-virtfs", "local,path=share,mount_tag=share,security_model=none"])
-        // So little memory rules out the modes past 1280×720, which are too slow to fill.
+        // So little memory rules out the modes past 1360×768, which are too slow to fill.
         .args(["-device", "bochs-display,vgamem=8M,xres=1280,yres=720", "-device", "lsi53c895a"])
         .args(["-device", "qemu-xhci", "-device", "usb-kbd,id=pedal"])
         .args(["-serial", "file:console.log", "-serial", &format!("unix:{sockets}/agent,server=on,wait=off")])
         .args(["-qmp", &format!("unix:{sockets}/qmp,server=on,wait=off")])
+        .args(["-qmp", &format!("unix:{sockets}/spare,server=on,wait=off")])
         .stdin(Stdio::null())
         .stderr(File::create(folder.join("qemu.log")).unwrap());
     command

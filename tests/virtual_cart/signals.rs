@@ -1,14 +1,226 @@
-//! Signals and their faults.
+//! Signals and their faults, caused by the `vivid` driver. The tests share one boot, and each loads the driver anew.
 
-use crate::guest::Guest;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use image::RgbImage;
+
+use crate::guest::{Guest, until};
+
+/// `vivid`'s numbers for its signals.
+const VGA: u32 = 0;
+const HD_720P: u32 = 6;
+const HD_1080I: u32 = 13;
+/// The colours of its bars, in order, with 1 for full strength.
+const BARS: [[u8; 3]; 8] = [[1, 1, 1], [1, 1, 0], [0, 1, 1], [0, 1, 0], [1, 0, 1], [1, 0, 0], [0, 0, 1], [0, 0, 0]];
+const CONNECTOR: &str = "/sys/class/drm/card0-Virtual-1/status";
+const DRIVER: &str = "/sys/bus/platform/drivers/vivid";
+
+struct Cart(MutexGuard<'static, Guest>);
+
+impl Cart {
+    /// With colour bars at VGA on the HDMI input, and no daemon.
+    fn new() -> Self {
+        static GUEST: LazyLock<Mutex<Guest>> = LazyLock::new(|| {
+            let mut guest = Guest::boot_on_its_own_time("signals");
+            guest.copy_in(env!("CARGO_BIN_EXE_endocart"), "/usr/bin/endocart");
+            guest.run("mkdir /etc/endocart");
+            Mutex::new(guest)
+        });
+        let mut cart = Self(GUEST.lock().unwrap_or_else(PoisonError::into_inner));
+        cart.0.run(&format!("echo detect >{CONNECTOR}; modprobe -r vivid; modprobe vivid; udevadm settle"));
+        cart.send(VGA);
+        cart
+    }
+
+    fn send(&mut self, signal: u32) {
+        self.set(&format!("osd_text_mode=2,dv_timings={signal},dv_timings_signal_mode=4"));
+    }
+
+    fn set(&mut self, controls: &str) {
+        self.0.run(&format!("v4l2-ctl -d /dev/v4l/by-path/platform-vivid.0-video-index0 -c {controls}"));
+    }
+
+    /// `settings` are further lines of TOML, with dotted keys.
+    fn start(&mut self, settings: &str) {
+        let unhurried = if settings.contains("latency.") { "" } else { "latency.max_video_ms = 10000" };
+        self.0.run(&format!(
+            "systemctl stop cart 2>/dev/null || true
+             cat >/etc/endocart/cart.toml <<'END'\nmodels.colon = 'off'\ndisplay.mode = '640x480'\n{unhurried}\n{settings}\nEND
+             systemd-run --collect -u cart -E G_DEBUG=fatal-criticals -E HOME=/root -p StandardError=truncate:/share/log endocart run"
+        ));
+    }
+
+    fn log(&self) -> String {
+        std::fs::read_to_string(self.0.folder.join("share/log")).unwrap_or_default()
+    }
+
+    #[track_caller]
+    fn shows_bars(&mut self, when: &str) -> RgbImage {
+        self.0.until_screen(&format!("bars {when}"), |screen| {
+            (0..8).all(|bar| is_near(screen, (80 * bar + 40, 100), BARS[bar as usize].map(|on| on * 191)))
+        })
+    }
+
+    /// Runs `cause`, and waits for the notice, for `words` in the log and for that `signal` in the status.
+    #[track_caller]
+    fn suffers(&mut self, cause: &str, words: &str, signal: &str) {
+        let before = self.log().len();
+        self.0.run(cause);
+        self.logs(before, words);
+        self.0.until_screen(words, |screen| (0..8).all(|bar| is_near(screen, (80 * bar + 40, 100), [16, 24, 48])));
+        let status: serde_json::Value = serde_json::from_str(&self.0.run("endocart status --json")).unwrap();
+        assert_eq!(status["signal"], signal, "{cause}");
+    }
+
+    #[track_caller]
+    fn logs(&mut self, from: usize, words: &str) {
+        until(&format!("the log said {words:?}"), || self.log()[from..].contains(words).then_some(()));
+    }
+
+    /// The levels that the heartbeat's line takes over two seconds.
+    fn levels(&mut self) -> String {
+        self.0.run(
+            "for i in $(seq 30); do grep -om1 'endocart.*out [hilo]*' /sys/kernel/debug/gpio; sleep 0.03; done \
+                    | awk '{ print $NF }' | sort -u | xargs",
+        )
+    }
+
+    #[track_caller]
+    fn until_levels(&mut self, expected: &str, when: &str) {
+        until(&format!("the line was {expected:?} {when}"), || (self.levels() == expected).then_some(()));
+    }
+}
+
+impl Drop for Cart {
+    fn drop(&mut self) {
+        println!("{}", self.log());
+        let _ = self.0.attempt("systemctl stop cart holder");
+    }
+}
+
+/// `videoconvert` is darker by up to 6. Reading BT.709 as BT.601, or one range as the other, is off by 16 somewhere.
+fn is_near(screen: &RgbImage, (x, y): (u32, u32), colour: [u8; 3]) -> bool {
+    screen.get_pixel_checked(x, y).is_some_and(|pixel| pixel.0.iter().zip(colour).all(|(a, b)| a.abs_diff(b) <= 7))
+}
 
 #[test]
-fn the_picture_reaches_the_monitor() {
-    let mut guest = Guest::boot("signals");
-    guest.copy_in(env!("CARGO_BIN_EXE_endocart"), "/usr/bin/endocart");
-    guest.write("/etc/endocart/cart.toml", "models.colon = 'off'");
-    guest.run("v4l2-ctl --set-dv-bt-timings index=0; systemd-run -u cart endocart run");
-    guest.until_screen("colour bars", |screen| {
-        screen.pixels().filter(|pixel| pixel[0] > 150 && pixel[2] < 50).count() > 50_000
-    });
+fn each_fault_of_the_signal_gives_a_notice_and_the_picture_returns() {
+    let mut cart = Cart::new();
+    cart.start("");
+    cart.shows_bars("at the start");
+    for (fault, words, signal, cure) in [
+        ("dv_timings_signal_mode=1", "is: no signal", "none", "dv_timings_signal_mode=4"),
+        ("dv_timings_signal_mode=2", "no lock", "none", "dv_timings_signal_mode=4"),
+        ("dv_timings_signal_mode=3", "out of the device's range", "unsupported", "dv_timings_signal_mode=4"),
+        ("percentage_of_dropped_buffers=100", "frames have stopped", "none", "percentage_of_dropped_buffers=0"),
+    ] {
+        cart.suffers(&format!("v4l2-ctl -c {fault}"), words, signal);
+        cart.set(cure);
+        cart.shows_bars(&format!("after {fault}"));
+    }
+    // These strike once.
+    for fault in ["inject_fatal_streaming_error=1", "inject_vidioc_streamon_error=1,inject_fatal_streaming_error=1"] {
+        let before = cart.log().len();
+        cart.set(fault);
+        cart.logs(before, "again\n");
+        cart.shows_bars(&format!("after {fault}"));
+    }
+
+    cart.send(HD_720P);
+    // 16:9 on a 4:3 monitor has borders of 60 rows.
+    let borders = |screen: &RgbImage| {
+        [(57, 0), (63, 191), (416, 191), (423, 0)].map(|(y, grey)| is_near(screen, (40, y), [grey; 3]))
+    };
+    cart.0.until_screen("720p with borders", |screen| borders(screen) == [true; 4]);
+    cart.shows_bars("at 720p");
+}
+
+#[test]
+fn a_device_is_waited_for_given_an_edid_and_followed_to_another_number() {
+    let mut cart = Cart::new();
+    cart.0.run("modprobe -r vivid");
+    cart.start("");
+    cart.suffers("true", "No such file", "none");
+    cart.0.run("systemctl kill -s STOP cart; modprobe vivid; udevadm settle; v4l2-ctl --clear-edid");
+    cart.send(VGA);
+    assert!(cart.0.run("v4l2-ctl --get-input").contains("no signal"));
+    cart.0.run("systemctl kill -s CONT cart");
+    cart.shows_bars("once the device has an EDID");
+    assert!(cart.0.run("v4l2-ctl --get-edid format=raw | tr -cd a-z").contains("endocart"));
+
+    // An open descriptor keeps the old number taken.
+    cart.0.run("systemd-run --collect -u holder -p Type=exec -p StandardInput=file:/dev/video0 sleep infinity");
+    cart.suffers(&format!("echo vivid.0 >{DRIVER}/unbind"), "No such", "none");
+    assert_eq!(cart.0.run(&format!("echo vivid.0 >{DRIVER}/bind; udevadm settle; ls /dev/video*")), "/dev/video1");
+    cart.send(VGA);
+    cart.shows_bars("under another number");
+}
+
+#[test]
+fn colours_are_true_in_every_format_matrix_and_range() {
+    let mut cart = Cart::new();
+    // Each matrix and range in turn: the encoding is 1 for BT.601 and 2 for BT.709, the quantization 2 for full range.
+    for (format, controls, correction) in [
+        ("UYVY", "y_cbcr_encoding=2,quantization=1", ""),
+        ("YUY2", "y_cbcr_encoding=1,quantization=2", ""),
+        ("NV12", "y_cbcr_encoding=2,quantization=2", ""),
+        ("I420", "y_cbcr_encoding=1,quantization=1", ""),
+        ("NV16", "y_cbcr_encoding=2,quantization=1", ""),
+        ("RGB", "y_cbcr_encoding=0,quantization=0", ""),
+        ("BGRx", "quantization=1", "capture.range = 'limited'"),
+    ] {
+        cart.0.run("systemctl stop cart 2>/dev/null || true");
+        cart.set(&format!("colorspace=1,{controls}"));
+        cart.start(&format!("capture.format = '{format}'\n{correction}"));
+        cart.shows_bars(&format!("in {format}"));
+    }
+}
+
+#[test]
+fn interlaced_signals_show_all_their_rows() {
+    let mut cart = Cart::new();
+    let bars_lie_between = |top: u32, bottom: u32| {
+        move |screen: &RgbImage| {
+            let middle = |bar: u32| top + (bottom - top) * (2 * bar + 1) / 16;
+            (0..8).all(|bar| is_near(screen, (60, middle(bar)), BARS[bar as usize].map(|on| on * 255)))
+        }
+    };
+    cart.set("test_pattern=3");
+    cart.send(HD_1080I);
+    cart.start("");
+    cart.0.until_screen("1080i from alternate fields", bars_lie_between(60, 420));
+    assert!(cart.log().contains("1920×1080 at 50 Hz"), "{}", cart.log());
+
+    cart.start("capture.input = 's-video 0'");
+    cart.0.until_screen("PAL from woven fields", bars_lie_between(0, 480));
+    assert!(cart.log().contains("720×576 at 50 Hz"), "{}", cart.log());
+    cart.suffers("v4l2-ctl -c standard_signal_mode=1", "is: no signal", "none");
+}
+
+#[test]
+fn the_heartbeat_toggles_only_while_live_frames_reach_a_monitor() {
+    let mut cart = Cart::new();
+    // The kernel has no simulated GPIO chip, but this card's driver takes the SCSI adapter's memory for its registers.
+    cart.0.run(&format!(
+        "modprobe gpio-pci-idio-16; echo 1000 0012 >/sys/bus/pci/drivers/pci-idio-16/new_id; echo off >{CONNECTOR}"
+    ));
+    cart.start("bypass.line = 'OUT3'");
+    cart.logs(0, "waiting for a monitor");
+    cart.until_levels("lo", "with no monitor at boot");
+    for round in 1..=2 {
+        cart.0.run(&format!("echo detect >{CONNECTOR}"));
+        cart.shows_bars(&format!("on monitor {round}"));
+        cart.until_levels("hi lo", "with a live picture");
+        cart.0.run(&format!("echo off >{CONNECTOR}"));
+        cart.until_levels("lo", "with the monitor unplugged");
+    }
+    cart.0.run(&format!("echo detect >{CONNECTOR}"));
+    cart.until_levels("hi lo", "with the monitor back");
+    cart.suffers("v4l2-ctl -c dv_timings_signal_mode=1", "is: no signal", "none");
+    assert_eq!(cart.levels(), "lo", "under a notice");
+
+    cart.send(VGA);
+    cart.start("bypass = { chip = '/dev/gpiochip0', line = 3 }\nlatency.max_video_ms = 1");
+    cart.shows_bars("that are delayed");
+    assert_eq!(cart.levels(), "lo", "while video is delayed");
 }

@@ -143,11 +143,11 @@ mod tests {
     #[test]
     fn a_dongle_gives_its_sharpest_fluent_picture_unless_told_otherwise() {
         for (table, expected) in [
-            ("", "MJPEG 1920 30/1"),
-            ("rate = 50", "MJPEG 1280 50/1"),
-            ("rate = 59.94", "MJPEG 1280 60/1"),
-            ("format = 'yuyv'", "YUY2 640 30/1"),
-            ("format = 'YUY2'\nsize = '1920x1080'", "YUY2 1920 5/1"),
+            ("", "MJPEG 1920 30"),
+            ("rate = 50", "MJPEG 1280 50"),
+            ("rate = 59.94", "MJPEG 1280 60"),
+            ("format = 'yuyv'", "YUY2 640 30"),
+            ("format = 'YUY2'\nsize = '1920x1080'", "YUY2 1920 5"),
         ] {
             assert_eq!(chosen(DONGLE, table).as_deref(), Ok(expected), "{table}");
         }
@@ -157,11 +157,11 @@ mod tests {
     fn a_format_that_needs_no_work_comes_first_and_no_size_past_the_limit() {
         let hd = "width=1920,height=1080,framerate=60/1";
         for (offered, expected) in [
-            (format!("image/jpeg,{hd}; video/x-raw,format={{v210,NV12,UYVY}},{hd}"), "UYVY 1920 60/1"),
-            (format!("image/jpeg,{hd}; video/x-raw,format={{GRAY8,v210}},{hd}"), "v210 1920 60/1"),
-            (format!("image/jpeg,width=7680,height=4320,framerate=60/1; image/jpeg,{hd}"), "MJPEG 1920 60/1"),
-            (format!("image/jpeg,width=3840,height=2160,framerate=30/1; image/jpeg,{hd}"), "MJPEG 1920 60/1"),
-            (format!("image/jpeg,{hd}; image/jpeg,width=3840,height=2160,framerate=60/1"), "MJPEG 3840 60/1"),
+            (format!("image/jpeg,{hd}; video/x-raw,format={{v210,NV12,UYVY}},{hd}"), "UYVY 1920 60"),
+            (format!("image/jpeg,{hd}; video/x-raw,format={{GRAY8,v210}},{hd}"), "v210 1920 60"),
+            (format!("image/jpeg,width=7680,height=4320,framerate=60/1; image/jpeg,{hd}"), "MJPEG 1920 60"),
+            (format!("image/jpeg,width=3840,height=2160,framerate=30/1; image/jpeg,{hd}"), "MJPEG 1920 60"),
+            (format!("image/jpeg,{hd}; image/jpeg,width=3840,height=2160,framerate=60/1"), "MJPEG 3840 60"),
         ] {
             assert_eq!(chosen(&offered, "").as_deref(), Ok(expected));
         }

@@ -4,7 +4,7 @@
 //! common, and which leaves the display no colour matrix to guess. Sinks are not `async`, because they join a
 //! pipeline that is already playing.
 
-use gstreamer_video::{VideoColorMatrix, VideoColorRange, VideoFormat, VideoInfo};
+use gstreamer_video::{VideoFormat, VideoInfo};
 
 use super::mode::{Mode, Picture};
 use super::route::{Port, Sink};
@@ -30,11 +30,9 @@ pub fn describe(port: &Port, info: &VideoInfo, mode: Mode) -> String {
 /// `nvvidconv`, after software steps for only what it cannot do.
 fn nvidia_converter(info: &VideoInfo, mode: Mode) -> String {
     let mut steps = Vec::new();
-    let colour = info.colorimetry();
-    // It takes no 24-bit RGB, and reads all YUV as limited-range BT.601, which would shift the reds of an HD source.
-    let is_misread = (colour.matrix(), colour.range()) != (VideoColorMatrix::Bt601, VideoColorRange::Range16_235);
-    if info.format() == VideoFormat::Rgb || (info.is_yuv() && is_misread) {
-        steps.push("videoconvert n-threads=4 ! video/x-raw,format=BGRx".into());
+    // It takes no 24-bit RGB.
+    if info.format() == VideoFormat::Rgb {
+        steps.push("videoconvert ! video/x-raw,format=BGRx".into());
     }
     // It stretches to fill its output, so the borders must be in its input.
     let (width, height) = bordered(&Picture::from(info), mode);

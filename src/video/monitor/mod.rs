@@ -5,6 +5,7 @@ mod chain;
 mod hotplug;
 mod kernel;
 mod mode;
+mod recolour;
 mod route;
 #[cfg(test)]
 mod tests;
@@ -20,7 +21,8 @@ pub use card::{Card, Cards, Connector};
 pub use kernel::display_cards;
 pub use mode::Mode;
 use mode::Picture;
-use route::{Machine, Route};
+pub(super) use recolour::Recolour;
+use route::{Machine, Route, Sink};
 
 /// The part of the display's pipeline that is replaced for each format.
 const TAIL: &str = "endocart-monitor";
@@ -34,6 +36,7 @@ pub(super) struct Monitor {
     drm: Box<dyn Drm>,
     /// The format that the tail was built for, and the mode that suits it.
     current: Option<(VideoInfo, Mode)>,
+    is_rate_due: bool,
 }
 
 impl Monitor {
@@ -58,7 +61,7 @@ impl Monitor {
         if let Err(reason) = &route {
             log::warn!("waiting for a monitor: {reason}");
         }
-        Ok(Self { settings: settings.clone(), machine, route, drm, current: None })
+        Ok(Self { settings: settings.clone(), machine, route, drm, current: None, is_rate_due: false })
     }
 
     pub fn is_connected(&self) -> bool {
@@ -72,6 +75,11 @@ impl Monitor {
             // It holds the place until `adapt` knows a format.
             Ok(Route::Direct(_)) | Err(_) => format!("{NOWHERE} name={TAIL}"),
         }
+    }
+
+    /// By its source, `nvvidconv` ignores colorimetry, which would shift the reds of every HD picture.
+    pub fn reads_only_bt601(&self) -> bool {
+        matches!(&self.route, Ok(Route::Direct(port)) if port.sink == Sink::Nvidia)
     }
 
     /// Follows monitors that come and go, and says whether `adapt` is due again.
@@ -118,14 +126,15 @@ impl Monitor {
         }
         let otherwise = format!("{} does not start on {}", port.sink.name(), port.connector.name);
         replace_tail(pipeline, &chain::describe(port, info, mode), &otherwise)?;
-        self.current = Some((info.clone(), mode));
+        (self.current, self.is_rate_due) = (Some((info.clone(), mode)), true);
         Ok(())
     }
 
-    /// Called once the sink has the format. Both sinks have then set the first mode of the right size, whatever
+    /// Called after each frame. Both sinks have then set the first mode of the right size, whatever
     /// its rate, and from here on they only flip pages. A picture at the wrong rate is better than none.
-    pub fn set_rate(&self) {
-        if let (Ok(Route::Direct(port)), Some((_, mode))) = (&self.route, &self.current)
+    pub fn set_rate(&mut self) {
+        if std::mem::take(&mut self.is_rate_due)
+            && let (Ok(Route::Direct(port)), Some((_, mode))) = (&self.route, &self.current)
             && let Err(error) = self.drm.set_mode(&port.device, port.connector.id, *mode)
         {
             log::warn!(

@@ -7,6 +7,7 @@ use gstreamer as gst;
 use super::super::Monitor;
 use super::stand_ins::{BENCH, Bench, Interpolation, PretendedDrm, register};
 use super::{TELEVISION, card, settings};
+use crate::picture::colour::{Colour, Matrix};
 use crate::picture::format::PixelFormat;
 use crate::video::buffer::Format;
 use crate::video::{Display, Screen, VideoError, VideoFrame};
@@ -89,14 +90,13 @@ fn every_native_format_follows_a_notice_and_gets_its_own_rate() {
 }
 
 #[test]
-fn nvidias_converter_gets_the_captured_memory_itself_where_it_reads_that_rightly() {
+fn nvidias_converter_gets_the_captured_memory_itself_unless_it_is_rgb() {
     let (_display, mut screen) = open(NVIDIA, "");
     for format in FORMATS {
         for (size, method) in
             [("width=1280,height=720", Interpolation::Nearest), ("width=640,height=360", Interpolation::Smart)]
         {
-            let colours = if format.contains('B') { "" } else { ",colorimetry=bt601" };
-            let pixels = show(&mut screen, &format!("format={format},{size},framerate=60/1{colours}")).unwrap();
+            let pixels = show(&mut screen, &format!("format={format},{size},framerate=60/1")).unwrap();
             BENCH.with_borrow(|bench| {
                 assert_eq!(address(&last_frame(bench).buffer) == pixels, format != "RGB", "{format}");
                 assert_eq!(bench.property("interpolation-method"), Some(method));
@@ -106,14 +106,15 @@ fn nvidias_converter_gets_the_captured_memory_itself_where_it_reads_that_rightly
 }
 
 #[test]
-fn colours_that_nvidias_converter_would_misread_reach_it_as_rgb() {
+fn nvidias_converter_gets_true_colours_although_it_reads_all_yuv_as_bt601() {
     let (_display, mut screen) = open(NVIDIA, "");
+    let bt601 = Colour { matrix: Matrix::Bt601, full_range: false };
     for (format, colours) in [("I420", "1:4:0:0"), ("UYVY", "bt709"), ("NV12", "1:3:5:1"), ("YUY2", "2:6:5:1")] {
         show(&mut screen, &format!("format={format},width=640,height=360,framerate=30/1,colorimetry={colours}"))
             .unwrap();
         let frame = BENCH.with_borrow(last_frame);
-        let seen = frame.read(|frame| frame.components(320, 180)).unwrap();
-        assert_eq!(frame.layout().format, PixelFormat::Bgrx);
+        let seen = frame.read(|frame| bt601.decoder().apply_bytes(frame.components(320, 180))).unwrap();
+        assert_eq!(frame.layout().colour, bt601);
         assert!(seen.iter().zip(TISSUE).all(|(seen, sent)| seen.abs_diff(sent) <= 3), "{colours}: {seen:?}");
     }
 }
