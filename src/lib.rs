@@ -20,6 +20,8 @@ pub mod overlay;
 pub mod phantom;
 pub mod picture;
 pub mod program;
+#[cfg(feature = "cart")]
+mod scheduling;
 pub mod text;
 #[cfg(feature = "cart")]
 pub mod video;

@@ -19,12 +19,12 @@ fn hd() -> String {
 
 fn bare(links: &Loop, seconds: f64, filters: &str, properties: &str) -> Measured {
     let _wire = links.bare(filters, properties);
-    report(&links.measure(seconds, &["--warm-up", "0.5"])).measured
+    report(&links.measure(seconds, &["--warm-up", "1"])).measured
 }
 
 fn daemon(links: &Loop, seconds: f64, settings: &str) -> Measured {
     let _daemon = links.daemon(settings);
-    report(&links.measure(seconds, &["--config", "cart.toml", "--warm-up", "4"])).measured
+    report(&links.measure(seconds, &["--config", "cart.toml", "--warm-up", "6"])).measured
 }
 
 /// Calls `chore` again and again on another thread for as long as `work` takes.

@@ -12,6 +12,7 @@ use super::protocol::{Job, Report};
 use crate::analyser::Analyser;
 use crate::inference::card::Mode;
 use crate::picture::motion::Glimpse;
+use crate::scheduling::{self, Turns};
 
 /// How much the model gives way to video when both want a core.
 const NICENESS: i32 = 10;
@@ -22,6 +23,7 @@ pub fn run(job: &str) -> anyhow::Result<()> {
     job.settings.crashes.clone_from(&job.crashes);
     let _ = rustix::thread::set_name(c"endocart-model");
     let _ = rustix::process::nice(NICENESS);
+    scheduling::ask_for(Turns::Long);
     crate::logging::never_wait()?;
     privacy::keep_pixels_off_disk();
     let mut pictures = Reader::new(&File::from(std::io::stdin().as_fd().try_clone_to_owned()?))?;

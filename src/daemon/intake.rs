@@ -9,6 +9,7 @@ use super::shared::Shared;
 
 use crate::picture::survey::Surveyor;
 use crate::picture::thumbnail::Thumbnail;
+use crate::scheduling::{self, Turns};
 use crate::video::{self, Source, VideoFrame};
 
 /// The work of the capture thread. One thumbnail goes back and forth, so that none is allocated.
@@ -25,6 +26,8 @@ pub fn run(shared: &Arc<Shared>, source: &Source, offers: Writer) -> anyhow::Res
     let ((to_survey, thumbnails), (give_back, surveyed)) = (sync_channel(1), sync_channel(1));
     give_back.send(Thumbnail::default())?;
     super::spawn("surveyor", shared, move |shared| {
+        // It is woken just as a frame is on its way.
+        scheduling::ask_for(Turns::Long);
         let mut surveyor = Surveyor::default();
         let mut misfit = None;
         for thumbnail in thumbnails {

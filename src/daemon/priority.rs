@@ -5,6 +5,8 @@ use std::io;
 
 use rustix::process::{Resource, getrlimit, setpriority_process};
 
+use crate::scheduling::{self, Turns};
+
 /// Below the kernel's interrupt threads, at 50, which deliver the frames.
 const HIGHEST: u64 = 40;
 /// The next best thing, on a kernel that gives a service no real-time budget.
@@ -18,6 +20,7 @@ pub fn raise_this_thread() {
     if IS_RAISED.replace(true) {
         return;
     }
+    scheduling::ask_for(Turns::Short);
     let granted = getrlimit(Resource::Rtprio).current.map_or(HIGHEST, |limit| limit.min(HIGHEST));
     if granted > 0
         && let Err(error) = set_real_time(granted as i32)

@@ -11,6 +11,7 @@ use super::figures::{Sighting, Trace};
 use super::stage::Stage;
 use crate::picture::format::Layout;
 use crate::picture::frame::{Frame, FrameBuf};
+use crate::scheduling::{self, Turns};
 use crate::video::VideoError;
 use crate::video::rig::{self, Running, Stimulus};
 
@@ -35,6 +36,7 @@ pub struct Shared {
 }
 
 pub fn play(shared: &Shared, mut stimulus: Stimulus) -> Result<(), VideoError> {
+    scheduling::ask_for(Turns::Short);
     let sleep_until = |time: Instant| std::thread::sleep(time.saturating_duration_since(Instant::now()));
     let (period, mut due, mut lead) = (shared.stage.period, Instant::now(), Duration::ZERO);
     for number in (0..).take_while(|_| !shared.is_over.load(Ordering::Relaxed)) {
@@ -68,6 +70,8 @@ pub fn play(shared: &Shared, mut stimulus: Stimulus) -> Result<(), VideoError> {
 
 /// Keeps trying, since a box's output may appear only once it has an input.
 pub fn sense(shared: &Arc<Shared>, source: &str) -> Result<(), VideoError> {
+    // The source's threads start from this one.
+    scheduling::ask_for(Turns::Short);
     let mut sensor: Option<Running> = None;
     while !shared.is_over.load(Ordering::Relaxed) {
         let looker = shared.clone();

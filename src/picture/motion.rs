@@ -193,6 +193,8 @@ impl<const PADDED: usize> Detail<PADDED> {
         let (mut shared, mut squared) = ([0_i16; SIZE], [0_i16; SIZE]);
         for (a, b) in self.cells[ours[1] as usize..][..SIZE].iter().zip(&other.cells[theirs[1] as usize..]) {
             let (a, b) = (&a[ours[0] as usize..][..SIZE], &b[theirs[0] as usize..][..SIZE]);
+            // Without this the compiler vectorises down the columns, gathering each lane by itself.
+            std::hint::black_box(());
             for x in 0..SIZE {
                 shared[x] += a[x] * b[x];
                 squared[x] += b[x] * b[x];

@@ -13,6 +13,7 @@ mod device;
 mod display;
 mod keeper;
 mod monitor;
+mod noise;
 mod outage;
 pub mod plugins;
 pub mod rig;
@@ -53,6 +54,7 @@ impl From<gst::glib::BoolError> for VideoError {
 fn launch(description: &str) -> Result<gst::Pipeline, VideoError> {
     use gst::prelude::*;
     gst::init().map_err(VideoError::Init)?;
+    noise::hush();
     let pipeline = gst::parse::launch_full(description, None, gst::ParseFlags::FATAL_ERRORS);
     let pipeline = pipeline.map_err(|cause| VideoError::Parse { description: description.into(), cause })?;
     pipeline.downcast().map_err(|_| VideoError::Stream(format!("`{description}` is not a pipeline")))

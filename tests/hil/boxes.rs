@@ -52,7 +52,8 @@ impl Loop {
         let sink = |link, caps| {
             format!("{caps} ! shmsink socket-path={link} shm-size=200000000 wait-for-connection=false sync=false")
         };
-        let source = |link, caps| format!("shmsrc socket-path={link} is-live=true do-timestamp=true ! {caps}");
+        let source =
+            |link, caps| format!("shmsrc socket-path={link} is-live=true do-timestamp=true ! capsfilter caps={caps}");
         Self {
             folder: tempfile::tempdir().unwrap(),
             stimulus: sink("in", sent),
