@@ -1,9 +1,11 @@
 //! A TOML file, and mistakes in it with their line.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
+use toml::Value;
 
 use super::advice::{self, Unknown};
 use super::{TextError, locate, read};
@@ -29,7 +31,7 @@ pub struct Mistake {
 
 impl Document {
     pub fn open(path: &Path) -> Result<Self, TextError> {
-        Ok(Self { path: path.into(), text: read(path, MAX_BYTES)? })
+        Ok(Self { path: path.into(), text: read(path, MAX_BYTES)?.replace("\r\n", "\n").replace('\r', "\n") })
     }
 
     /// What a power cut leaves of a file that was being saved.
@@ -37,7 +39,7 @@ impl Document {
         self.text.trim().is_empty()
     }
 
-    /// Keys and keywords may be in any letter case, with `-` for `_`.
+    /// Keys and keywords may be in any letter case, with `-` for `_`, and a number may stand in quotes.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Mistake> {
         self.parse_respelling(MAX_RESPELLINGS)
     }
@@ -50,16 +52,12 @@ impl Document {
                 Err(error) => error,
             };
             let span = error.span().filter(|span| text.get(span.clone()).is_some());
-            let respelling = span.clone().zip(Unknown::from_message(error.message())).and_then(|(span, unknown)| {
-                let start = span.start + text[span].find(unknown.word)?;
-                Some((start..start + unknown.word.len(), unknown.same_word()?))
-            });
+            let respelling = span.clone().and_then(|span| respell(&text, span, error.message()));
             match respelling {
-                Some((span, word)) if respelt < limit => text.replace_range(span, word),
+                Some((span, word)) if respelt < limit => text.replace_range(span, &word),
                 _ => {
                     // The whole file's span is an empty one at its start.
-                    let is_whole =
-                        |span: &std::ops::Range<usize>| span.end == 0 && error.message().starts_with("missing");
+                    let is_whole = |span: &Range<usize>| span.end == 0 && error.message().starts_with("missing");
                     let line = span.filter(|span| !is_whole(span)).map(|span| locate::line_at(&text, span.start));
                     let quoted = line.and_then(|line| self.text.lines().nth(line - 1)).unwrap_or_default();
                     return Err(self.mistake(line, advice::explain::<T>(error.message(), quoted)));
@@ -83,6 +81,19 @@ impl Document {
         };
         Mistake { path: self.path.clone(), line: line.map(quote), problem }
     }
+}
+
+/// What to replace, and with what, where a complaint leaves no doubt of what was meant.
+fn respell(text: &str, span: Range<usize>, complaint: &str) -> Option<(Range<usize>, String)> {
+    let written = &text[span.clone()];
+    if complaint.starts_with("invalid type: string") {
+        let bare = written.trim_matches(['"', '\'']).trim();
+        let is_plain = matches!(bare.parse(), Ok(Value::Integer(_) | Value::Float(_) | Value::Boolean(_)));
+        return (is_plain && !written.contains('\n')).then(|| (span, bare.into()));
+    }
+    let unknown = Unknown::from_message(complaint)?;
+    let start = span.start + written.find(unknown.word)?;
+    Some((start..start + unknown.word.len(), unknown.same_word()?.into()))
 }
 
 impl fmt::Display for Mistake {

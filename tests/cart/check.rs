@@ -61,7 +61,7 @@ fn a_mistake_in_a_card_gets_the_cards_line() {
 }
 
 #[test]
-fn keys_may_be_in_any_letter_case() {
+fn what_is_written_oddly_but_leaves_no_doubt_is_read() {
     let folder = tempfile::tempdir().unwrap();
     let effect = |text: &str| {
         fs::write(folder.path().join("cart.toml"), text).unwrap();
@@ -69,6 +69,7 @@ fn keys_may_be_in_any_letter_case() {
         output.status.success().then_some(output.stdout)
     };
     let clean = effect("mode = 'auto'\n[latency]\nmax_video_ms = 70").unwrap();
-    assert_eq!(effect("MODE = 'Auto'\n[Latency]\nMax-Video-MS = 70"), Some(clean));
+    assert_eq!(effect("MODE = 'Auto'\r[Latency]\rMax-Video-MS = '70'"), Some(clean));
+    assert_eq!(effect("latency.max_video_ms = '1.500'"), None);
     assert_eq!(effect("mode = 'auto'\nMode = 'colon'"), None);
 }
