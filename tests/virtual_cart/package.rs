@@ -16,13 +16,8 @@ latency = { max_video_ms = 5000, max_result_age_ms = 10000 }
 markers.confirm_ms = 0
 ";
 
-/// The emulator may stand still for seconds on a busy machine, so its watchdog is more patient than a cart's. While
-/// `/run/hold` exists a restart waits, which leaves time to look at the monitor.
-const SLOWED: &str = "\
-[Service]
-WatchdogSec=8
-ExecStartPre=/bin/sh -c 'while [ -e /run/hold ]; do sleep 0.5; done'
-";
+/// While `/run/hold` exists a restart waits, which leaves time to look at the monitor.
+const HOLD: &str = "[Service]\nExecStartPre=+/bin/sh -c 'while [ -e /run/hold ]; do sleep 0.5; done'";
 const DROP_IN: &str = "/etc/systemd/system/endocart.service.d";
 
 #[test]
@@ -46,10 +41,11 @@ fn unpacked_anywhere_it_analyses_a_video() {
 #[test]
 fn a_cart_is_installed_upgraded_abused_and_purged() {
     let folder = tempfile::tempdir().unwrap();
-    let mut guest = Guest::boot("package");
+    let mut guest = Guest::boot_on_its_own_time("package");
     install_and_upgrade(&mut guest, folder.path());
     lose_power_in_mid_write(&mut guest);
     inspect_the_sandbox(&mut guest);
+    stay_black_while_down(&mut guest);
     for signal in ["KILL", "STOP"] {
         recover_from(&mut guest, signal);
     }
@@ -60,9 +56,9 @@ fn install_and_upgrade(guest: &mut Guest, folder: &Path) {
     std::fs::copy(parcel::earlier_package(folder), guest.folder.join("share/earlier.deb")).unwrap();
     std::fs::copy(parcel::package(), guest.folder.join("share/endocart.deb")).unwrap();
     guest.copy_in(parcel::dyed_scene(folder), "/opt/scene");
-    guest.write(&format!("{DROP_IN}/slowed.conf"), SLOWED);
+    guest.write(&format!("{DROP_IN}/hold.conf"), HOLD);
     guest.run("chmod -R a+rX /opt/scene; dpkg -i /share/earlier.deb; systemctl is-enabled endocart");
-    until("the first settings are kept", || guest.attempt("test -s /var/lib/endocart/last-good.toml").ok());
+    guest.until_screen("a picture after the installation", |screen| screen.dimensions() == parcel::SIZE);
 
     guest.run(&format!("cat >/etc/endocart/cart.toml <<'END'\n{EDITED}END"));
     guest.run("dpkg --force-confold -i /share/endocart.deb; sync");
@@ -101,19 +97,31 @@ fn inspect_the_sandbox(guest: &mut Guest) {
     guest.run("setpriv --reuid nobody grep '^endocart_frames_shown_total' /run/endocart/endocart.prom");
 }
 
-fn recover_from(guest: &mut Guest, signal: &str) {
+fn stay_black_while_down(guest: &mut Guest) {
     let is_black = |screen: &RgbImage| screen.iter().all(|&level| level == 0);
-    guest.run(&format!("touch /run/hold; kill -{signal} $(systemctl show -P MainPID endocart)"));
-    guest.until_screen(&format!("black after SIG{signal}"), is_black);
+    guest.run("touch /run/hold; kill -STOP $(systemctl show -P MainPID endocart)");
+    guest.until_screen("black in place of a frozen frame", is_black);
     guest.qmp("send-key", json!({ "keys": [{ "type": "qcode", "data": "b" }] }));
     guest.run("echo '<0>a message from the kernel' >/dev/kmsg; echo text >/dev/tty0");
     assert!(is_black(&guest.screen()));
-    guest.run("rm /run/hold");
+    guest.run(&format!("rm -r /run/hold {DROP_IN}; systemctl daemon-reload"));
+    guest.until_screen("markers after the hold", is_marked);
+}
+
+/// Leaves the seconds until the new daemon's first frame, by the guest's own clock, in `recovery-SIGNAL.txt`.
+fn recover_from(guest: &mut Guest, signal: &str) {
+    let script = format!(
+        "old=$(systemctl show -P MainPID endocart); read -r killed _ </proc/uptime; kill -{signal} $old; sleep 4
+         until [ $(systemctl show -P MainPID endocart) != $old ] && systemctl -q is-active endocart; do sleep 1; done
+         systemctl show -P ActiveEnterTimestampMonotonic endocart | awk \"{{ print \\$1 / 1e6 - $killed }}\""
+    );
+    let seconds = guest.run(&script);
+    std::fs::write(guest.folder.join(format!("recovery-{signal}.txt")), seconds).unwrap();
     guest.until_screen(&format!("markers after SIG{signal}"), is_marked);
 }
 
 fn purge(guest: &mut Guest) {
-    guest.run(&format!("rm -r {DROP_IN}; dpkg --purge endocart"));
+    guest.run("dpkg --purge endocart");
     assert_eq!(guest.run("find /etc /run /usr /var -xdev -iname '*endocart*' ! -path '/run/systemd/*'"), "");
     assert!(guest.attempt("getent passwd endocart || pgrep endocart").is_err());
     assert_eq!(guest.run("cat /sys/class/tty/tty0/active"), "tty1");

@@ -13,6 +13,11 @@ use image::{Rgb, RgbImage};
 pub const SIZE: (u32, u32) = (640, 480);
 const SPOT: (u32, u32) = (400, 220);
 const RADIUS: u32 = 40;
+/// Settings that cost an emulator little.
+const LIGHT: &str =
+    "capture.pipeline = 'videotestsrc is-live=true ! video/x-raw,format=BGRx,width=640,height=480,framerate=3/1'
+display.mode = '640x480'
+models.colon = 'off'";
 
 /// Runs a script on this machine, and returns what it printed.
 pub fn sh(folder: &Path, script: &str) -> String {
@@ -31,7 +36,8 @@ pub fn package() -> &'static Path {
 pub fn earlier_package(folder: &Path) -> PathBuf {
     let script = format!(
         "dpkg-deb -R '{}' earlier; rm -r earlier/usr/lib/endocart/openvino earlier/DEBIAN/md5sums
-         sed -i 's/^Version: .*/Version: 0.0.1/' earlier/DEBIAN/control; echo '# old' >>earlier/etc/endocart/cart.toml
+         sed -i 's/^Version: .*/Version: 0.0.1/' earlier/DEBIAN/control
+         echo \"{LIGHT}\" >earlier/etc/endocart/cart.toml
          dpkg-deb --root-owner-group -Zzstd -z1 --build earlier earlier.deb",
         package().display()
     );
