@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::ConfigArg;
 use crate::config::Config;
 use crate::daemon;
-use crate::daemon::last_good::Start;
+use crate::daemon::last_good::{self, Start};
 use crate::video::{Output, Source};
 
 #[derive(clap::Args)]
@@ -20,12 +20,17 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         crate::logging::never_wait()?;
-        self.serve().inspect_err(daemon::service::failed)
+        self.serve_or_fall_back().inspect_err(daemon::service::failed)
     }
 
-    fn serve(self) -> anyhow::Result<()> {
-        let Start { config, is_fallback } = daemon::last_good::choose(self.config.named())?;
-        let source = self.input.map_or_else(|| (&config.capture).into(), Source::File);
+    fn serve_or_fall_back(&self) -> anyhow::Result<()> {
+        let start = last_good::choose(self.config.named())?;
+        let tried = start.config.clone();
+        self.serve(start).or_else(|error| self.serve(last_good::after_refusal(&tried, &error).ok_or(error)?))
+    }
+
+    fn serve(&self, Start { config, is_fallback }: Start) -> anyhow::Result<()> {
+        let source = self.input.clone().map_or_else(|| (&config.capture).into(), Source::File);
         let origin =
             daemon::Origin { file: Config::file(self.config.named()).map(Into::into), is_last_good: is_fallback };
         let output = Output::Configured(config.display.clone());

@@ -26,29 +26,39 @@ fn copy() -> Option<PathBuf> {
 
 pub fn choose(named: Option<&Path>) -> anyhow::Result<Start> {
     let Some(copy) = copy() else { return Ok(Start { config: Config::load(named)?, is_fallback: false }) };
-    let last_good = || {
-        let unusable = |error: &_| log::error!("the last good settings cannot be used: {error}");
-        let load = || {
-            let config = Config::load(Some(&copy)).map_err(|error| error.to_string())?;
-            vet_picture(&config).map(|()| config)
-        };
-        copy.exists().then(|| load().inspect_err(unusable).ok()).flatten()
-    };
     let (mistake, config) = match load(named, copy.exists()) {
         Ok(config) => {
             let Err(problem) = vet(&config, Depth::Cards) else { return Ok(Start { config, is_fallback: false }) };
-            let earlier = last_good().filter(|earlier| *earlier != config);
+            let earlier = read(&copy).filter(|earlier| *earlier != config);
             // With nothing better to go back to, a missing model still leaves a picture.
             if earlier.is_none() && vet_picture(&config).is_ok() {
                 return Ok(Start { config, is_fallback: false });
             }
             (Config::blame(named, problem), earlier)
         }
-        Err(mistake) => (mistake, last_good()),
+        Err(mistake) => (mistake, read(&copy)),
     };
     let instead = if config.is_some() { "the last good settings" } else { "the default settings and no analysis" };
     log::error!("{mistake:#}\nstarting with {instead}");
     Ok(Start { config: config.unwrap_or_else(picture_only), is_fallback: true })
+}
+
+/// A connector or mode that the monitor lacks shows only when the display is opened.
+pub fn after_refusal(config: &Config, error: &anyhow::Error) -> Option<Start> {
+    let earlier = read(&copy().filter(|_| error.is::<super::NoDisplay>())?)?;
+    (earlier.display != config.display).then(|| {
+        log::error!("{error:#}\nstarting with the last good settings");
+        Start { config: earlier, is_fallback: true }
+    })
+}
+
+fn read(copy: &Path) -> Option<Config> {
+    let load = || {
+        let config = Config::load(Some(copy)).map_err(|error| error.to_string())?;
+        vet_picture(&config).map(|()| config)
+    };
+    let unusable = |error: &_| log::error!("the last good settings cannot be used: {error}");
+    copy.exists().then(|| load().inspect_err(unusable).ok()).flatten()
 }
 
 /// A blank file is valid, but one that follows a good file was cut off while it was being saved.

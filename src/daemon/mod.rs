@@ -50,6 +50,11 @@ const RECORDING_GRACE: Duration = Duration::from_secs(30);
 /// How long the threads then get to end.
 const THREAD_GRACE: Duration = Duration::from_millis(800);
 
+/// Nothing has been started yet, so [`run`] can be called again.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot open the display")]
+struct NoDisplay;
+
 /// Where a configuration came from.
 #[derive(Default)]
 pub struct Origin {
@@ -66,7 +71,7 @@ pub fn run(config: Config, source: Source, output: &Output, origin: Origin) -> a
     let must_reload = Arc::new(AtomicBool::new(false));
     signal_hook::flag::register(SIGHUP, must_reload.clone())?;
     let settings = settings::Settings::new(config)?;
-    let (display, screen) = service::patiently(|| Display::open(output)).context("cannot open the display")?;
+    let (display, screen) = service::patiently(|| Display::open(output)).context(NoDisplay)?;
     // Only now, so that a signal still ends a start that hangs in the sink.
     let signalled = Arc::new(AtomicBool::new(false));
     for signal in [SIGTERM, SIGINT] {

@@ -135,11 +135,16 @@ fn a_bad_file_at_boot_falls_back_to_the_last_good_one() {
     until(|| service.path("state/last-good.toml").exists().then_some(()));
     let good = fs::read(service.path("state/last-good.toml")).unwrap();
 
-    for bad in ["mode = 'colno'", "", "\0\0\0\0", "capture.pipeline = 'nosuchsrc'", "models.colon = 'absent.toml'"] {
+    let no_display = "display.pipeline = 'filesink location=absent/shown'";
+    for bad in
+        ["mode = 'colno'", "", no_display, "\0\0\0\0", "capture.pipeline = 'nosuchsrc'", "models.colon = 'absent.toml'"]
+    {
         service.stop();
         fs::write(service.path("cart.toml"), bad).unwrap();
-        service.start(|command| command.env("STATE_DIRECTORY", &state));
-        assert_eq!(service.until_status(|status| status.size.is_some()).size, Some([320, 180]), "{bad}");
+        // Under systemd it would first wait for the display to come.
+        service.start(|command| command.env("STATE_DIRECTORY", &state).env_remove("NOTIFY_SOCKET"));
+        let status = service.until_status(|status| status.size.is_some());
+        assert_eq!((status.size, status.last_good_config), (Some([320, 180]), true), "{bad}");
     }
     assert_eq!(fs::read(service.path("state/last-good.toml")).unwrap(), good);
 }

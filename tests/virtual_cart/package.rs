@@ -76,6 +76,7 @@ fn lose_power_in_mid_write(guest: &mut Guest) {
     guest.until_screen("markers and a caution after the power cut", |screen| {
         is_marked(screen) && screen.pixels().filter(is_amber).count() > 100
     });
+    assert!(guest.run("endocart status --json").contains("\"last_good_config\":true"));
     guest.run("journalctl -b -u endocart -p err | grep 'cart.toml, line 1'");
     guest.run("grep -qx 'confirm_ms = 1' /var/lib/endocart/last-good.toml");
     guest.run(&format!("cat >/etc/endocart/cart.toml <<'END'\n{EDITED}END"));
