@@ -36,7 +36,10 @@ pub fn kills(count: u32) -> anyhow::Result<()> {
     stays_flat(&cart, count, |done| {
         let mut status = cart.until("a status", |_| true)?;
         while status.results.restarts < done {
-            let working = cart.until("a result", |later| later.results.results > status.results.results)?;
+            // Every twentieth dies at work, and the rest while they load, which takes far less time.
+            let needed = status.results.results + u64::from(done % 20 == 1);
+            let working =
+                cart.until("a process", |later| later.analysis_pid.is_some() && later.results.results >= needed)?;
             // It may just have made way for another.
             let _ = working.analysis_pid.map(|process| signal(process, Signal::KILL));
             status = cart.until("its end", |later| later.analysis_pid != working.analysis_pid)?;
