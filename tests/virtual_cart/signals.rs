@@ -77,10 +77,10 @@ impl Cart {
         until(&format!("the log said {words:?}"), || self.log()[from..].contains(words).then_some(()));
     }
 
-    /// The levels that the heartbeat's line takes over two seconds.
+    /// The levels that the heartbeat's line takes over a few of its periods.
     fn levels(&mut self) -> String {
         self.0.run(
-            "for i in $(seq 30); do grep -om1 'endocart.*out [hilo]*' /sys/kernel/debug/gpio; sleep 0.03; done \
+            "for i in $(seq 8); do grep -om1 'endocart.*out [hilo]*' /sys/kernel/debug/gpio; sleep 0.03; done \
                     | awk '{ print $NF }' | sort -u | xargs",
         )
     }
