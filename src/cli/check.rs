@@ -1,9 +1,10 @@
 //! `endocart check`
 
 use super::ConfigArg;
-use crate::config::Config;
+use crate::config::{Config, ModeSetting};
 use crate::daemon::vet::{Depth, vet};
 use crate::program;
+use crate::text::did_you_mean;
 use crate::video::Source;
 
 #[derive(clap::Args)]
@@ -21,6 +22,11 @@ impl Args {
             if let Err(error) = config.models.open_for(mode, source.may_be_a_device()) {
                 log::warn!("{error}");
             }
+        }
+        let models = Config { mode: ModeSetting::Auto, ..config.clone() }.open_models().unwrap_or_default();
+        let classes = || models.iter().flat_map(|model| &model.card.classes).map(String::as_str);
+        for key in config.labels.classes.keys().filter(|key| !classes().any(|class| class.eq_ignore_ascii_case(key))) {
+            log::warn!("[labels] classes: no model has the class `{key}`{}", did_you_mean(key, classes()));
         }
         if matches!(source, Source::Device(_)) {
             config.capture.device.get_or_insert(crate::config::DEFAULT_DEVICE.into());

@@ -96,7 +96,7 @@ impl Args {
             warm_up: self.warm_up,
             hold: Duration::from_secs_f64(hold_ms / 1e3),
         };
-        let record = session::run(&plan, &pairs)?;
+        let record = session::run(&plan, &pairs, calibration.as_ref())?;
         let (report, detail) = Report::new(&plan, &record, subject, calibration.as_ref(), &budgets)?;
         program::print(if self.json { serde_json::to_string_pretty(&report)? } else { report.to_string() })?;
         if let Some(path) = &self.html {

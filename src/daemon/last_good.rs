@@ -74,7 +74,7 @@ fn picture_only() -> Config {
     Config { models: Models { colon: Some(ModelSource::Off), eus: Some(ModelSource::Off) }, ..Config::default() }
 }
 
-/// Copies the settings in effect, at the start and after each reload, once they have served the display and their
+/// Copies the settings in effect, at the start and after each reload, once they have shown a picture and their
 /// models are whole.
 pub(super) fn keep(shared: &Shared) {
     let Some(copy) = copy() else { return };
@@ -83,7 +83,7 @@ pub(super) fn keep(shared: &Shared) {
         // A reload does not try these, so nothing says yet that new ones give a picture.
         let (capture, display) = (shared.config.capture.clone(), shared.config.display.clone());
         let config = Config { capture, display, ..shared.settings().config.clone() };
-        if judged.as_ref() == Some(&config) || config == picture_only() || shared.video.lock().last_served.is_none() {
+        if judged.as_ref() == Some(&config) || config == picture_only() || !shared.video.lock().has_shown_picture {
             continue;
         }
         if vet(&config, Depth::Weights).is_ok()

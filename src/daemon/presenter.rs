@@ -125,6 +125,7 @@ impl Presenter {
         let (mut video, delay) = (self.shared.video.lock(), age + (done - now));
         (video.showing_since, video.last_served) = (None, Some(done));
         video.frames.shown += 1;
+        video.has_shown_picture |= self.screen.is_seen();
         video.shown_live += u64::from(verdict == Verdict::Show && self.screen.is_seen());
         video.frames.late += u64::from(delay > latency.max_video());
         video.video_delays.record(delay);

@@ -51,6 +51,8 @@ pub struct Video {
     pub showing_since: Option<Duration>,
     /// When the sink last took a frame or a notice.
     pub last_served: Option<Duration>,
+    /// A captured frame has reached a display that someone can see.
+    pub has_shown_picture: bool,
     pub survey: Option<Survey>,
     pub room: Arc<Room>,
     /// From one frame to the next.
@@ -89,6 +91,7 @@ impl Shared {
             shown_live: 0,
             showing_since: None,
             last_served: None,
+            has_shown_picture: false,
             survey: None,
             room: Arc::default(),
             period: None,

@@ -38,7 +38,9 @@ fn gpu(config: &Config, is_needed: bool) -> Vec<Finding> {
         Err(error) => {
             let remedy = match error {
                 LibraryError::Load(_) => "sudo apt install nvidia-jetpack",
-                _ => "on this machine, with nvidia-jetpack installed, run `make deb` and install that package",
+                _ => {
+                    "on this machine, with nvidia-jetpack installed, run `make deb` and `sudo apt install --reinstall` that package"
+                }
             };
             return vec![
                 cuda,

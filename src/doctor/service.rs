@@ -22,7 +22,9 @@ pub fn examine(status: &anyhow::Result<Status>, is_the_service: bool) -> Vec<Fin
     };
     let daemon = match status {
         Ok(status) => {
-            let stale = status.last_good_config.then(|| TOPIC.failure("it runs on the last good settings", RESTART));
+            let stale = status.last_good_config.then(|| {
+                TOPIC.failure("it runs on the last good settings", format!("{READ_LOG}; correct that, then: {RESTART}"))
+            });
             stale.into_iter().chain([signal(status), analysis(status), timing(status)]).collect()
         }
         Err(error) if is_barred(error) => {

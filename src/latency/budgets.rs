@@ -44,9 +44,10 @@ impl Budgets {
     }
 
     pub fn judge(&self, measured: &Measured) -> Vec<Verdict> {
-        let figures = figures(measured);
+        let (figures, has_lesions) = (figures(measured), measured.lesions.shown > 0);
         let verdict = |(figure, limit): &(String, f64)| {
             let measured = figures.iter().find(|(name, _)| name == figure).and_then(|(_, value)| value.as_f64());
+            let measured = measured.filter(|_| has_lesions || !figure.starts_with("lesions."));
             Verdict { figure: figure.clone(), limit: *limit, measured, met: measured.is_some_and(|it| it <= *limit) }
         };
         self.0.iter().map(verdict).collect()
@@ -75,10 +76,11 @@ mod tests {
     #[test]
     fn a_figure_that_was_not_measured_misses_its_budget() {
         let measured = Measured { video_delay_ms: Spread::of([1.0, 3.0]), ..Measured::default() };
-        let budgets = budgets("marker_delay_ms.p50 = 120\n[Video_Delay_ms]\np50 = 1\nmax = 2.5").unwrap();
+        let budgets =
+            budgets("lesions.missed = 0\nmarker_delay_ms.p50 = 120\n[Video_Delay_ms]\np50 = 1\nmax = 2.5").unwrap();
         let verdicts = budgets.judge(&measured);
         let met: Vec<_> = verdicts.iter().filter(|verdict| verdict.met).map(|verdict| &verdict.figure).collect();
-        assert!(verdicts.len() == 3 && met == ["video_delay_ms.p50"], "{verdicts:?}");
+        assert!(verdicts.len() == 4 && met == ["video_delay_ms.p50"], "{verdicts:?}");
     }
 
     #[test]

@@ -13,6 +13,7 @@ use super::ends::{Log, POLL, Shared, play, sense};
 use super::fidelity::Sample;
 use super::figures::{Sighting, Trace};
 use super::pictures::Pair;
+use super::report::Calibration;
 use super::stage::{MIN_SIZE, Stage};
 use crate::picture::format::Layout;
 use crate::video::VideoError;
@@ -43,7 +44,7 @@ pub struct Record {
     pub samples: Vec<Sample>,
 }
 
-pub fn run(plan: &Plan, pairs: &[Pair]) -> anyhow::Result<Record> {
+pub fn run(plan: &Plan, pairs: &[Pair], calibration: Option<&Calibration>) -> anyhow::Result<Record> {
     let (output, stimulus) = Stimulus::open(&plan.stimulus).context("--stimulus")?;
     let (layout, is_interlaced) = (stimulus.layout(), stimulus.is_interlaced());
     let (width, height) = MIN_SIZE;
@@ -56,7 +57,8 @@ pub fn run(plan: &Plan, pairs: &[Pair]) -> anyhow::Result<Record> {
         Builder::new().name("sensor".into()).spawn(move || sense(&for_sensor, &sensor).context("--sensor"))?,
     ];
     let mut conductor = Conductor { plan, shared: &shared, output, threads };
-    let conducted = conductor.conduct();
+    let conducted =
+        conductor.conduct(|returned| calibration.map_or(Ok(()), |it| it.check(&shared.stage, is_interlaced, returned)));
     conductor.close();
     conducted?;
     let Log { trace, returned, samples, .. } = std::mem::take(&mut *shared.log.lock());
@@ -73,11 +75,14 @@ struct Conductor<'a> {
 }
 
 impl Conductor<'_> {
-    fn conduct(&mut self) -> anyhow::Result<()> {
+    /// `check` gets the first format that comes back, so that a long run is not made in vain.
+    fn conduct(&mut self, check: impl FnOnce(Layout) -> anyhow::Result<()>) -> anyhow::Result<()> {
         let (plan, stage) = (self.plan, self.shared.stage.clone());
         if !self.until(plan.wait, |trace| !trace.sightings.is_empty())? {
             bail!("nothing came back in {:.0?}, so nothing was measured: {}", plan.wait, self.why_nothing());
         }
+        let returned = self.shared.log.lock().returned;
+        returned.map_or(Ok(()), check)?;
         let is_marker = |sighting: &Sighting| sighting.is_marked && stage.has_lesion(sighting.number);
         self.until(plan.warm_up, |trace| trace.sightings.iter().any(is_marker))?;
         let count = (plan.length.div_duration_f64(stage.period).round() as u32).max(1);

@@ -91,7 +91,7 @@ impl Attempt {
             match ending {
                 Some(Ending::Failed(error)) => return Err(error.into()),
                 Some(Ending::Finished) => break,
-                None if can_stall => check_flow(&capture.tally.lock(), Instant::now(), self.source.uses_v4l2())?,
+                None if can_stall => check_flow(&capture.tally.lock(), Instant::now(), self.source.may_be_a_device())?,
                 None => {}
             }
         }

@@ -95,10 +95,6 @@ impl Source {
         self.build().map(drop)
     }
 
-    pub(super) fn uses_v4l2(&self) -> bool {
-        matches!(self, Self::Device(_)) || self.source_elements().any(|name| name == "v4l2src")
-    }
-
     fn draws_only_on(&self, names: &[&str]) -> bool {
         self.source_elements().next().is_some() && self.source_elements().all(|name| names.contains(&name))
     }

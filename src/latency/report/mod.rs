@@ -15,6 +15,7 @@ use super::fidelity::{self, Exhibit, Fidelity};
 use super::figures::{Figures, Frames, Lesions, spread};
 use super::session::{Plan, Record};
 use super::spread::{Spread, rounded};
+use super::stage::Stage;
 use super::stamp::{Machine, Subject};
 use crate::picture::format::Layout;
 
@@ -28,6 +29,7 @@ pub struct Measured {
     pub marker_delay_less_confirmation_ms: Spread,
     pub drift_ms: Option<f64>,
     pub frames: Frames,
+    pub dropped_pct: Option<f64>,
     pub lesions: Lesions,
     pub pixels: Fidelity,
 }
@@ -74,6 +76,22 @@ impl Calibration {
         let delay_ms = report.measured.video_delay_ms.p50.with_context(advice)? + report.calibration_ms.unwrap_or(0.0);
         Ok(Self { delay_ms: rounded(delay_ms), formats: [report.stimulus.format, report.sensor.format] })
     }
+
+    /// The rig's own delay depends on the formats at its two ends.
+    pub fn check(&self, stage: &Stage, is_interlaced: bool, returned: Layout) -> anyhow::Result<()> {
+        let (theirs, ours) = (self.formats.join(" to "), formats(stage, is_interlaced, returned).join(" to "));
+        ensure!(
+            theirs == ours,
+            "the calibration went from {theirs}, but this run from {ours}; calibrate again with these formats"
+        );
+        Ok(())
+    }
+}
+
+fn formats(stage: &Stage, is_interlaced: bool, returned: Layout) -> [String; 2] {
+    let describe = |layout: Layout| format!("{}×{} {:?}", layout.width, layout.height, layout.format).to_uppercase();
+    let (rate, scan) = (1.0 / stage.period.as_secs_f64(), if is_interlaced { ", interlaced" } else { "" });
+    [format!("{} at {} Hz{scan}", describe(stage.layout), rounded(rate)), describe(returned)]
 }
 
 impl Report {
@@ -84,21 +102,17 @@ impl Report {
         calibration: Option<&Calibration>,
         budgets: &Budgets,
     ) -> anyhow::Result<(Self, Detail)> {
-        let describe =
-            |layout: Layout| format!("{}×{} {:?}", layout.width, layout.height, layout.format).to_uppercase();
-        let (rate, scan) =
-            (1.0 / record.stage.period.as_secs_f64(), if record.is_interlaced { ", interlaced" } else { "" });
-        let formats =
-            [format!("{} at {} Hz{scan}", describe(record.stage.layout), rounded(rate)), describe(record.returned)];
+        let formats = formats(&record.stage, record.is_interlaced, record.returned);
         let mut figures = Figures::of(&record.trace, &record.stage.script);
-        if let Some(Calibration { delay_ms, formats: theirs }) = calibration {
-            ensure!(
-                *theirs == formats,
-                "the calibration went from {}, but this run from {}; calibrate again with these formats",
-                theirs.join(" to "),
-                formats.join(" to ")
-            );
+        if let Some(calibration @ Calibration { delay_ms, .. }) = calibration {
+            calibration.check(&record.stage, record.is_interlaced, record.returned)?;
             figures.video.iter_mut().chain(&mut figures.markers).for_each(|(_, delay)| *delay -= delay_ms);
+            // Unlocked clocks can put the same cable up to a frame earlier.
+            let least = -1e3 * record.stage.period.as_secs_f64();
+            ensure!(
+                spread(&figures.video).p50.is_none_or(|median| median >= least),
+                "the calibration is slower than this run, so it was not made over a plain cable; calibrate again"
+            );
         }
         let ((pixels, exhibit), markers) =
             (fidelity::compare(&record.stage, &record.samples), spread(&figures.markers));
@@ -108,6 +122,8 @@ impl Report {
             marker_delay_less_confirmation_ms: subject.confirmation_ms.map(|ms| markers.less(ms)).unwrap_or_default(),
             drift_ms: figures.drift_ms(),
             frames: figures.frames,
+            dropped_pct: (figures.frames.sent > 0)
+                .then(|| rounded(100.0 * figures.frames.dropped as f64 / figures.frames.sent as f64)),
             lesions: figures.lesions,
             pixels,
         };

@@ -49,6 +49,12 @@ pub fn bytes(rate: Option<f64>) -> [u8; 256] {
     [base, extension].concat().try_into().expect("two blocks")
 }
 
+/// Whether a first block was loaded by this program, for another rate. The driver keeps it through a restart.
+pub fn is_another_of_ours(loaded: &[u8], wanted: &[u8]) -> bool {
+    let name = 72..90;
+    loaded[name.clone()] == wanted[name] && !wanted.starts_with(loaded)
+}
+
 /// Pads the parts to a block whose bytes sum to zero.
 fn block(parts: &[&[u8]]) -> Vec<u8> {
     let mut block = parts.concat();
@@ -67,6 +73,8 @@ mod tests {
             let side =
                 |at: usize| timing[at] + (timing[at + 2] >> 4 << 8) + timing[at + 1] + ((timing[at + 2] & 15) << 8);
             assert_eq!((timing[0] + (timing[1] << 8)) * 10_000, hertz * side(2) * side(5));
+            assert_eq!(super::is_another_of_ours(&super::bytes(None)[..128], &super::bytes(rate)), hertz != 60);
+            assert!(!super::is_another_of_ours(&[0; 128], &super::bytes(rate)));
             assert!(edid.chunks(128).all(|block| block.iter().sum::<u32>() % 256 == 0));
             assert_eq!((edid[126], edid[128 + edid[130] as usize - 1]), (1, 0xca));
         }

@@ -145,6 +145,13 @@ pub fn edid_blocks(device: &File, input: u32) -> io::Result<u32> {
     unsafe { call(device, opcode::read_write::<Edid>(b'V', 40), edid) }.map(|edid| edid.blocks)
 }
 
+pub fn first_edid_block(device: &File, input: u32) -> io::Result<[u8; EDID_BLOCK]> {
+    let mut bytes = [0; EDID_BLOCK];
+    let edid = Edid { pad: input, start_block: 0, blocks: 1, reserved: [0; 5], bytes: bytes.as_mut_ptr() };
+    // SAFETY: `bytes` covers one block and outlives the call.
+    unsafe { call(device, opcode::read_write::<Edid>(b'V', 40), edid) }.map(|_| bytes)
+}
+
 pub fn set_edid(device: &File, input: u32, bytes: &mut [u8]) -> io::Result<()> {
     let blocks = (bytes.len() / EDID_BLOCK) as u32;
     let edid = Edid { pad: input, start_block: 0, blocks, reserved: [0; 5], bytes: bytes.as_mut_ptr() };

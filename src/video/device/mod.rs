@@ -74,10 +74,14 @@ impl Device {
                 self.input = index;
             }
         }
-        if ioctl::edid_blocks(&self.file, self.input).is_ok_and(|blocks| blocks == 0) {
-            ioctl::set_edid(&self.file, self.input, &mut edid::bytes(settings.rate))
-                .map_err(|error| refused("load an EDID", error))?;
-            log::info!("the capture device had no EDID, and now has one");
+        let mut wanted = edid::bytes(settings.rate);
+        let is_outdated = || {
+            ioctl::first_edid_block(&self.file, self.input)
+                .is_ok_and(|loaded| edid::is_another_of_ours(&loaded, &wanted))
+        };
+        if ioctl::edid_blocks(&self.file, self.input).is_ok_and(|blocks| blocks == 0 || is_outdated()) {
+            ioctl::set_edid(&self.file, self.input, &mut wanted).map_err(|error| refused("load an EDID", error))?;
+            log::info!("the capture device had no EDID for this rate, and now has one");
         }
         self.has_events = ioctl::subscribe_to_source_changes(&self.file, self.input).is_ok();
         Ok(())
@@ -119,10 +123,10 @@ impl Device {
             Reception::Digital(_) => {
                 ioctl::detect_timings(&self.file).and_then(|timings| ioctl::set_timings(&self.file, timings))
             }
-            Reception::Analogue(found) if ioctl::standard(&self.file).is_ok_and(|set| set & found == 0) => {
-                ioctl::set_standard(&self.file, found)
-            }
-            Reception::Analogue(_) | Reception::Untold => Ok(()),
+            Reception::Analogue(found) => ioctl::standard(&self.file).and_then(|set| {
+                standard_to_set(set, found).map_or(Ok(()), |wanted| ioctl::set_standard(&self.file, wanted))
+            }),
+            Reception::Untold => Ok(()),
         };
     }
 
@@ -132,10 +136,20 @@ impl Device {
     }
 }
 
+/// Receivers report NTSC as a set of standards, but `v4l2src` takes the bottom field first only for exactly one.
+fn standard_to_set(set: u64, found: u64) -> Option<u64> {
+    const NTSC: [u64; 3] = [0x1000, 0x2000, 0x8000];
+    const ANY_525_LINES: u64 = 0xf900;
+    match found & NTSC[0] != 0 && found & !ANY_525_LINES == 0 {
+        true => (!NTSC.contains(&set)).then_some(NTSC[0]),
+        false => (set & found == 0).then_some(found),
+    }
+}
+
 fn find_input(wanted: &Input, names: &[String]) -> Result<u32, Fault> {
     let found = (0..).zip(names).find(|&(index, name)| match wanted {
         Input::Number(number) => *number == index,
-        Input::Name(wanted) => wanted.trim().eq_ignore_ascii_case(name),
+        Input::Name(wanted) => wanted.trim().eq_ignore_ascii_case(name) || wanted.trim().parse() == Ok(index),
     });
     found.map(|(index, _)| index).ok_or_else(|| {
         let names: Vec<_> = names.iter().enumerate().map(|(index, name)| format!("{index} ({name:?})")).collect();
@@ -187,5 +201,18 @@ impl fmt::Display for Reception {
             Self::Analogue(_) => f.write_str("analogue"),
             Self::Untold => f.write_str("not reported by the device"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn ntsc_is_set_as_one_standard() {
+        let (pal, ntsc, japan) = (0xff, 0xb000, 0x2000);
+        let cases = [(pal, ntsc), (ntsc, ntsc), (japan, ntsc), (ntsc, pal), (pal, pal)];
+        assert_eq!(
+            cases.map(|(set, found)| super::standard_to_set(set, found)),
+            [Some(0x1000), Some(0x1000), None, Some(pal), None]
+        );
     }
 }

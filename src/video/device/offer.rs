@@ -116,8 +116,9 @@ impl Offer {
             (width * height).min(FULL_HD.0 * FULL_HD.1),
             hertz.min(60),
             width * 9 == height * 16,
-            width * height,
             self.format != config::MJPEG,
+            // One core cannot decode more than 1080p in time.
+            if self.format == config::MJPEG { -width * height } else { width * height },
             native.map(|format| std::cmp::Reverse(format as u8)),
             ["NV16", "v210"].contains(&self.format.as_str()),
         )
@@ -161,7 +162,8 @@ mod tests {
             (format!("image/jpeg,{hd}; video/x-raw,format={{GRAY8,v210}},{hd}"), "v210 1920 60"),
             (format!("image/jpeg,width=7680,height=4320,framerate=60/1; image/jpeg,{hd}"), "MJPEG 1920 60"),
             (format!("image/jpeg,width=3840,height=2160,framerate=30/1; image/jpeg,{hd}"), "MJPEG 1920 60"),
-            (format!("image/jpeg,{hd}; image/jpeg,width=3840,height=2160,framerate=60/1"), "MJPEG 3840 60"),
+            (format!("image/jpeg,{hd}; image/jpeg,width=3840,height=2160,framerate=60/1"), "MJPEG 1920 60"),
+            (format!("video/x-raw,format=YUY2,{hd}; image/jpeg,width=3840,height=2160,framerate=60/1"), "YUY2 1920 60"),
         ] {
             assert_eq!(chosen(&offered, "").as_deref(), Ok(expected));
         }
