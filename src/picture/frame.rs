@@ -158,8 +158,14 @@ impl<'a> FrameMut<'a> {
 
     /// Copies a frame of the same layout.
     pub fn copy_from(&mut self, source: &Frame) {
+        let (row_bytes, lengths) = packing(self.layout);
         for index in 0..self.layout.format.planes().len() {
-            self.rows_mut(index).zip(source.rows(index, 0)).for_each(|(to, from)| to.copy_from_slice(from));
+            if [self.strides[index], source.strides[index]] == [row_bytes[index]; 2] {
+                // One long copy is about a third faster than one for each row.
+                self.planes[index][..lengths[index]].copy_from_slice(&source.planes[index][..lengths[index]]);
+            } else {
+                self.rows_mut(index).zip(source.rows(index, 0)).for_each(|(to, from)| to.copy_from_slice(from));
+            }
         }
     }
 }

@@ -47,13 +47,17 @@ impl Glimpse {
                 plane.offset(x, 0, 0) + byte.unwrap_or(0)
             })
         });
-        Self(std::array::from_fn(|cell| {
-            let [upper, lower] = [0, 1]
-                .map(|half| &picture.planes[0][place(2 * cell + half, layout.height) as usize * picture.strides[0]..]);
-            columns.map(|[left, right]| {
-                ([upper[left], upper[right], lower[left], lower[right]].map(u16::from).iter().sum::<u16>() / 4) as u8
-            })
-        }))
+        let mut glimpse = Self([[0; SIDE]; SIDE]);
+        for (y, cells) in glimpse.0.iter_mut().enumerate() {
+            let row =
+                |half: usize| &picture.planes[0][place(2 * y + half, layout.height) as usize * picture.strides[0]..];
+            let (upper, lower) = (row(0), row(1));
+            for (cell, &[left, right]) in cells.iter_mut().zip(&columns) {
+                let pair = |row: &[u8]| u16::from(row[left]) + u16::from(row[right]);
+                *cell = ((pair(upper) + pair(lower)) / 4) as u8;
+            }
+        }
+        glimpse
     }
 }
 
@@ -84,13 +88,16 @@ pub struct Texture {
 
 impl Texture {
     pub fn new(glimpse: &Glimpse, area: Rect) -> Self {
-        let brightness = std::array::from_fn(|y| {
-            std::array::from_fn(|x| {
-                let rows = &glimpse.0[y * COARSENESS..][..COARSENESS];
-                let cells = rows.iter().flat_map(|row| &row[x * COARSENESS..][..COARSENESS]);
-                (cells.map(|&cell| usize::from(cell)).sum::<usize>() / (COARSENESS * COARSENESS)) as u8
-            })
-        });
+        let mut brightness = [[0; COARSE_SIDE]; COARSE_SIDE];
+        for (cells, rows) in brightness.iter_mut().zip(glimpse.0.as_chunks::<COARSENESS>().0) {
+            let mut columns = [0_u16; SIDE];
+            for row in rows {
+                columns.iter_mut().zip(row).for_each(|(sum, &value)| *sum += u16::from(value));
+            }
+            for (cell, sums) in cells.iter_mut().zip(columns.as_chunks::<COARSENESS>().0) {
+                *cell = (sums.iter().sum::<u16>() / (COARSENESS * COARSENESS) as u16) as u8;
+            }
+        }
         Self { area, coarse: Detail::of(&brightness), fine: Detail::of(&glimpse.0), brightness }
     }
 

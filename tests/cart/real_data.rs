@@ -136,34 +136,28 @@ fn of_two_polyps_in_view_neither_takes_the_others_class() {
     let pairs: Vec<_> = halves("neoplastic").zip(halves("non-neoplastic")).collect();
     for (number, (left, right)) in pairs.iter().enumerate() {
         let mut image = RgbImage::new(448, 360);
-        let save = |image: &RgbImage, name: &str| {
-            image.save(folder.path().join(format!("pairs/{number:03}{name}.bmp"))).unwrap()
-        };
         replace(&mut image, &left.0, 0, 0);
         replace(&mut image, &right.0, 224, 0);
-        [(&image, "a"), (&left.0, "b"), (&right.0, "c")].into_iter().for_each(|(image, name)| save(image, name));
+        image.save(folder.path().join(format!("pairs/{number:03}.bmp"))).unwrap();
     }
-    let (mut own, mut none, mut mistaken, mut borrowed) = (0, 0, 0, 0);
-    for ((left, right), stills) in pairs.iter().zip(analyze(folder.path(), "pairs".as_ref(), "").chunks(3)) {
-        let find = |still: usize, lesion: Rect| {
-            stills[still].iter().find(|finding| overlap(json_rect(&finding["box"]), lesion) > 0.3)
-        };
-        let (Some(a), Some(b)) = (find(0, left.1), find(0, right.1.translate([224, 0].into()))) else { continue };
-        for (finding, alone, truth) in [(a, find(1, left.1), left.2), (b, find(2, right.1), right.2)] {
-            let leans_right = alone.is_none_or(|alone| alone["probabilities"][truth].as_f64() > Some(0.5));
-            *match finding["label"].as_str() {
-                None => &mut none,
-                Some(label) if label == truth => &mut own,
-                Some(_) if leans_right => &mut borrowed,
-                Some(_) => &mut mistaken,
-            } += 1;
+    let (mut own, mut none, mut wrong) = (0, 0, 0);
+    for ((left, right), findings) in pairs.iter().zip(analyze(folder.path(), "pairs".as_ref(), "")) {
+        let find = |lesion: Rect| findings.iter().find(|finding| overlap(json_rect(&finding["box"]), lesion) > 0.3);
+        let (Some(a), Some(b)) = (find(left.1), find(right.1.translate([224, 0].into()))) else { continue };
+        for (finding, neighbour, truth) in [(a, b, left.2), (b, a, right.2)] {
+            match finding["label"].as_str() {
+                None => none += 1,
+                Some(label) if label == truth => own += 1,
+                // The model also errs on a polyp by itself, but no error may be what it says of the neighbour.
+                Some(label) => {
+                    assert!(neighbour["probabilities"][label].as_f64() < Some(0.5), "{finding} borrowed its class");
+                    wrong += 1;
+                }
+            }
         }
     }
-    println!(
-        "of {} pairs: {own} own labels, {none} none, {mistaken} wrong as when alone, {borrowed} borrowed",
-        pairs.len()
-    );
-    assert!(own + none >= 20 && borrowed == 0);
+    println!("{own} own labels, {none} none, {wrong} wrong");
+    assert!(own >= 10 && 10 * wrong <= own);
 }
 
 /// A model that takes 100 ms leaves results 6 to 12 frames old at 60 Hz. Holding it while the picture pans by that

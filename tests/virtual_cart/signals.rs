@@ -167,7 +167,7 @@ fn colours_are_true_in_every_format_matrix_and_range() {
         ("I420", "y_cbcr_encoding=1,quantization=1", ""),
         ("NV16", "y_cbcr_encoding=2,quantization=1", ""),
         ("RGB", "y_cbcr_encoding=0,quantization=0", ""),
-        ("BGRx", "quantization=1", "capture.range = 'limited'"),
+        ("BGRx", "limited_rgb_range_16_235=1,rx_rgb_quantization_range=2", "capture.range = 'limited'"),
     ] {
         cart.0.run("systemctl stop cart 2>/dev/null || true");
         cart.set(&format!("colorspace=1,{controls}"));
