@@ -9,8 +9,6 @@ const EVERY: usize = 4;
 pub fn update(average: &Weights, weights: &Weights, steps_done: usize, horizon: f64) {
     if steps_done.is_multiple_of(EVERY) {
         let share = (EVERY as f64 / horizon.min(steps_done as f64 / 4.0)).min(1.0);
-        for (mean, weight) in average.0.values().zip(weights.0.values()) {
-            let _ = mean.detach().lerp_(&weight.detach(), share);
-        }
+        average.move_toward(weights, share);
     }
 }

@@ -8,10 +8,26 @@ use endocart::inference::model::Model;
 use endocart::inference::onnx::{self, proto::ModelProto};
 use tch::{Kind, Tensor};
 
+use crate::data::batch::sample_images;
+use crate::data::manifest::Row;
 use crate::network::graph::{Op, Value};
 use crate::network::run::Pass;
 use crate::network::weights::{NORM_EPSILON, Weights, assign};
 use crate::network::{Network, resnet};
+use crate::recipe::{Recipe, Start};
+
+/// Gives random `weights` the start that the recipe names.
+pub fn apply(recipe: &Recipe, network: &Network, weights: &Weights, training: &[&Row]) -> anyhow::Result<()> {
+    match &recipe.start {
+        Start::Random => Ok(()),
+        Start::Imagenet(name) => from_imagenet(weights, &download(name)?),
+        Start::ImagenetFile(file) => from_imagenet(weights, file),
+        Start::Model(card) => {
+            let batches = sample_images(recipe, training, 96, weights.device())?;
+            from_model(network, weights, card, &recipe.network.classes, &batches)
+        }
+    }
+}
 
 pub fn from_imagenet(weights: &Weights, file: &Path) -> anyhow::Result<()> {
     let load = || weights.fill(&Tensor::read_safetensors(file)?.into_iter().collect(), resnet::owns);

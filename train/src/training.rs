@@ -19,7 +19,7 @@ use crate::network::weights::Weights;
 use crate::network::{Learner, resnet};
 use crate::optimiser::Optimiser;
 use crate::progress::Progress;
-use crate::recipe::{Recipe, Start};
+use crate::recipe::Recipe;
 use crate::{average, start};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(180);
@@ -66,15 +66,7 @@ impl<'a> Trainer<'a> {
             checkpoint.restore_optimiser(&mut optimiser)?;
             log::info!("resuming at step {} of {}", optimiser.steps, identity.total_steps);
         } else {
-            match &recipe.start {
-                Start::Random => {}
-                Start::Imagenet(name) => start::from_imagenet(&weights, &start::download(name)?)?,
-                Start::ImagenetFile(file) => start::from_imagenet(&weights, file)?,
-                Start::Model(card) => {
-                    let batches = data::batch::sample_images(recipe, &training, 96, device)?;
-                    start::from_model(&learner.network, &weights, card, &recipe.network.classes, &batches)?;
-                }
-            }
+            start::apply(recipe, &learner.network, &weights, &training)?;
             average.iter().try_for_each(|average| average.fill(&weights.0, |_| true))?;
         }
         Ok(Self { recipe, run, training, validation, identity, learner, weights, average, optimiser, time_limit: None })

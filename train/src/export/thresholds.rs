@@ -12,6 +12,8 @@ use crate::recipe::Recipe;
 
 /// Fewer lesions than this would fit noise.
 const MIN_LESIONS: usize = 20;
+/// So that a lucky handful does not set a class's level.
+const MIN_CALLS: usize = 10;
 /// Rounding decides among peaks above this.
 const MAX_PEAK: f64 = 0.99;
 /// A marked lesion is kept at a level that loses this share of what `peak` loses.
@@ -67,24 +69,26 @@ pub fn choose(card: &Card, recipe: &Recipe, sightings: &[Sighting], enough: usiz
 
     // Lesions set the level and normal images do not: those come from few sequences, and a level that barely
     // clears them would raise false alarms at the next hospital.
-    if is_open("peak") && supported(sightings.len(), "`peak` and `keep`") {
+    if (is_open("peak") || is_open("keep")) && supported(sightings.len(), "`peak` and `keep`") {
         let mut peaks: Vec<f64> = sightings.iter().map(|sighting| sighting.peak).collect();
         let mut losing = |share| down(quantile(&mut peaks, share).unwrap_or(0.0).min(MAX_PEAK));
         let lost = 1.0 - recipe.card.sensitivity;
-        chosen.peak = losing(lost);
+        if is_open("peak") {
+            chosen.peak = losing(lost);
+        }
         chosen.keep = chosen.keep.or(Some(losing(KEEP_LOSSES * lost).min(down(chosen.lesion.midpoint(chosen.peak)))));
     }
 
     let classed = sightings.iter().filter(|found| found.peak >= chosen.peak && !found.probabilities.is_empty());
     let classed: Vec<(usize, &[f32])> =
         classed.filter_map(|found| Some((found.class?, &found.probabilities[..]))).collect();
-    let fit_classes = is_open("class") && is_open("class_by_name");
+    let fit_classes = is_open("class");
     if (is_open("temperature") || fit_classes) && supported(classed.len(), "`temperature` and `class_by_name`") {
         if is_open("temperature") {
             chosen.temperature = temperature(&classed);
         }
         for (class, name) in card.classes.iter().enumerate() {
-            if !fit_classes || Some(class) == card.normal_class() {
+            if !fit_classes || Some(class) == card.normal_class() || chosen.class_by_name.contains_key(name) {
                 continue;
             }
             let calls = classed.iter().filter(|(_, given)| likeliest(given) == Some(class));
@@ -113,12 +117,12 @@ fn temperature(cases: &[(usize, &[f32])]) -> f64 {
     candidates.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(1.0, |(t, _)| t)
 }
 
-/// The lowest level, from `least` up, at which the calls are right at least `precision` of the time. One wrong call
-/// is added to each count, so that a lucky handful does not pass.
+/// The lowest level, from `least` up, at which the calls are right at least `precision` of the time.
 fn class_level(calls: Vec<(f64, bool)>, least: f64, precision: f64) -> Option<f64> {
     let holds = |level: &f64| {
         let made = calls.iter().filter(|(confidence, _)| confidence >= level);
-        made.clone().filter(|(_, right)| *right).count() as f64 >= precision * (made.count() + 1) as f64
+        let (right, count) = (made.clone().filter(|(_, right)| *right).count(), made.count());
+        count >= MIN_CALLS && right as f64 >= precision * count as f64
     };
     (0..1000).map(|step| f64::from(step) / 1000.0).filter(|&level| level >= least).find(holds)
 }

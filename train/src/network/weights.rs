@@ -45,6 +45,13 @@ impl Weights {
         Self(self.0.iter().map(|(name, tensor)| (name.clone(), tensor.detach().copy())).collect())
     }
 
+    /// Moves every tensor `share` of the way to that of `other`, which belongs to the same network.
+    pub fn move_toward(&self, other: &Self, share: f64) {
+        for (own, other) in self.0.values().zip(other.0.values()) {
+            let _ = own.detach().lerp_(&other.detach(), share);
+        }
+    }
+
     /// Stops the tensors that are `frozen` from learning, and their batch norms from following the batches.
     pub fn freeze(&self, frozen: impl Fn(&str) -> bool) {
         self.0.iter().filter(|(name, _)| frozen(name)).for_each(|(_, tensor)| drop(tensor.set_requires_grad(false)));

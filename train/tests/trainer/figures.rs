@@ -56,12 +56,11 @@ fn card() -> Card {
 }
 
 fn normal_case(group: usize, marked: bool) -> Case {
-    let finding = Finding { id: 1, outline: Outline::new(), score: 1.0, probabilities: Default::default() };
     Case {
         set: "set".into(),
         row: row(group, Split::Test),
         label: Label::Normal,
-        findings: marked.then_some(finding).into_iter().collect(),
+        findings: marked.then(Finding::default).into_iter().collect(),
         peak: 0.0,
         dice: None,
         iou: None,
@@ -102,7 +101,7 @@ fn the_peak_is_fitted_to_the_sensitivity_unless_the_recipe_sets_it() {
     assert_eq!((fitted.peak, fitted.keep), (0.597, Some(0.523)));
     assert_eq!(choose(&card(), &recipe, &sightings[..19], 20), card().thresholds);
     recipe.set_thresholds.insert("peak".into());
-    assert_eq!(choose(&card(), &recipe, &sightings, 20), card().thresholds);
+    assert_eq!(choose(&card(), &recipe, &sightings, 20).peak, card().thresholds.peak);
 }
 
 #[test]
@@ -121,6 +120,13 @@ fn overconfidence_is_tempered_and_a_class_that_is_often_wrong_is_not_shown() {
     let sightings: Vec<_> = calls(30, 1, firm).chain(calls(10, 1, weak)).chain(calls(5, 2, weak)).collect();
     let fitted = choose(&card(), &recipe, &sightings, 20);
     assert!((0.75..0.81).contains(&fitted.of_class("non-neoplastic")), "{fitted:?}");
+    let mut set = card();
+    set.thresholds.class_by_name.insert("neoplastic".into(), 0.5);
+    let partly = choose(&set, &recipe, &sightings, 20);
+    assert_eq!(
+        ["neoplastic", "non-neoplastic"].map(|name| partly.of_class(name)),
+        [0.5, fitted.of_class("non-neoplastic")]
+    );
 }
 
 #[test]
