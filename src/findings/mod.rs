@@ -59,7 +59,9 @@ impl Finding {
     pub fn label<'a>(&self, card: &'a Card) -> Option<(&'a str, f32)> {
         let class = self.lesion_class(card).filter(|_| !self.is_withheld)?;
         let (name, probability) = (card.classes.get(class)?, self.probabilities[class]);
-        (f64::from(probability) >= card.thresholds.of_class(name)).then_some((name, probability))
+        // A threshold of 1 means never, though a probability can round to that.
+        let threshold = card.thresholds.of_class(name);
+        (f64::from(probability) >= threshold && threshold < 1.0).then_some((name, probability))
     }
 
     /// Whether the model leans to a class of lesion, but not enough to name it.
