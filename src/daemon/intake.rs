@@ -12,6 +12,9 @@ use crate::picture::thumbnail::Thumbnail;
 use crate::scheduling::{self, Turns};
 use crate::video::{self, Source, VideoFrame};
 
+/// How long a frame gets to reach the display before its survey competes with it for a core.
+const HEAD_START: Duration = Duration::from_millis(2);
+
 /// The work of the capture thread. One thumbnail goes back and forth, so that none is allocated.
 struct Intake {
     shared: Arc<Shared>,
@@ -31,6 +34,7 @@ pub fn run(shared: &Arc<Shared>, source: &Source, offers: Writer) -> anyhow::Res
         let mut surveyor = Surveyor::default();
         let mut misfit = None;
         for thumbnail in thumbnails {
+            std::thread::sleep(HEAD_START);
             surveyor.fixed_area = shared.settings().config.picture.fixed_area();
             let survey = surveyor.observe(shared.now(), &thumbnail);
             let (room, mut video) = (Arc::new(surveyor.room().clone()), shared.video.lock());
@@ -68,6 +72,8 @@ impl Intake {
         let read = frame.read(|pixels| {
             if goes_first {
                 self.shared.put_frame(frame.clone());
+                // The kernel often wakes the display thread on this very core.
+                std::thread::yield_now();
             }
             if let Some((mode, area)) = target {
                 self.offers.offer(Offer { captured, period: frame.period(), mode, layout, area }, pixels);
