@@ -34,14 +34,14 @@ impl Optimiser {
         Self { method, first: zeros(), second: zeros(), steps: 0 }
     }
 
-    /// Applies the gradients and clears them.
-    pub fn step(&mut self, weights: &Weights, rate: f64, weight_decay: f64) {
+    /// Applies the gradients, each at the `rate` for its weight's name, and clears them.
+    pub fn step(&mut self, weights: &Weights, rate: impl Fn(&str) -> f64, weight_decay: f64) {
         self.steps += 1;
         let first_bias = 1.0 - BETA1.powi(self.steps as i32);
         let second_bias = (1.0 - BETA2.powi(self.steps as i32)).sqrt();
         let moments = self.first.0.values_mut().zip(self.second.0.values_mut());
-        for ((_, weight), (first, second)) in weights.trainable().zip(moments) {
-            let (mut gradient, mut weight) = (weight.grad(), weight.detach());
+        for ((name, weight), (first, second)) in weights.trainable().zip(moments) {
+            let (mut gradient, mut weight, rate) = (weight.grad(), weight.detach(), rate(name));
             if !gradient.defined() {
                 continue;
             }
@@ -66,5 +66,14 @@ impl Optimiser {
             }
             let _ = gradient.zero_();
         }
+    }
+}
+
+/// Shortens the gradient of all weights together to `longest`, so that one odd batch cannot undo what was learned.
+pub fn clip(weights: &Weights, longest: f64) {
+    let gradients: Vec<Tensor> = weights.trainable().map(|(_, weight)| weight.grad()).filter(Tensor::defined).collect();
+    let length = Tensor::stack(&gradients.iter().map(Tensor::norm).collect::<Vec<_>>(), 0).norm().double_value(&[]);
+    if length > longest {
+        gradients.into_iter().for_each(|mut gradient| gradient *= longest / length);
     }
 }

@@ -1,27 +1,31 @@
-//! The first weights of a run: ImageNet's, or those of an exported model.
+//! The first weights of a run: a pretrained backbone's, or those of an exported model.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use endocart::inference::model::Model;
 use endocart::inference::onnx::{self, proto::ModelProto};
 use tch::{Kind, Tensor};
 
 use crate::data::batch::sample_images;
 use crate::data::manifest::Row;
+use crate::network::backbone::Backbone;
 use crate::network::graph::{Op, Value};
-use crate::network::run::Pass;
+use crate::network::run::{Pass, positions_for};
 use crate::network::weights::{NORM_EPSILON, Weights, assign};
-use crate::network::{Network, resnet};
-use crate::recipe::{Recipe, Start};
+use crate::network::{Network, transformer};
+use crate::recipe::{NetworkRecipe, Recipe, Start};
+
+/// The deviation of the weights of a pretrained transformer's linear layers.
+const TYPICAL_WEIGHT: f64 = 0.012;
 
 /// Gives random `weights` the start that the recipe names.
 pub fn apply(recipe: &Recipe, network: &Network, weights: &Weights, training: &[&Row]) -> anyhow::Result<()> {
     match &recipe.start {
         Start::Random => Ok(()),
-        Start::Imagenet(name) => from_imagenet(weights, &download(name)?),
-        Start::ImagenetFile(file) => from_imagenet(weights, file),
+        Start::Pretrained(name) => from_pretrained(&recipe.network, weights, &download(name)?),
+        Start::PretrainedFile(file) => from_pretrained(&recipe.network, weights, file),
         Start::Model(card) => {
             let batches = sample_images(recipe, training, 96, weights.device())?;
             from_model(network, weights, card, &recipe.network.classes, &batches)
@@ -29,8 +33,14 @@ pub fn apply(recipe: &Recipe, network: &Network, weights: &Weights, training: &[
     }
 }
 
-pub fn from_imagenet(weights: &Weights, file: &Path) -> anyhow::Result<()> {
-    let load = || weights.fill(&Tensor::read_safetensors(file)?.into_iter().collect(), resnet::owns);
+pub fn from_pretrained(network: &NetworkRecipe, weights: &Weights, file: &Path) -> anyhow::Result<()> {
+    let load = || {
+        let mut published = Tensor::read_safetensors(file)?.into_iter().collect();
+        if network.backbone == Backbone::DinoV2 {
+            published = transformer::adapt(published, network.input)?;
+        }
+        weights.fill(&published, |name| network.backbone.level(name).is_some())
+    };
     load().with_context(|| format!("cannot start from {}", file.display()))
 }
 
@@ -45,7 +55,7 @@ pub fn download(name: &str) -> anyhow::Result<PathBuf> {
         log::info!("downloading {url}");
         let tls = ureq::tls::TlsConfig::builder().root_certs(ureq::tls::RootCerts::PlatformVerifier).build();
         let response = ureq::Agent::config_builder().tls_config(tls).build().new_agent().get(&url).call();
-        let response = response.with_context(|| format!("cannot fetch {url}; `imagenet_file` takes a local copy"))?;
+        let response = response.with_context(|| format!("cannot fetch {url}; `pretrained_file` takes a local copy"))?;
         std::fs::create_dir_all(&folder)?;
         let mut partial = tempfile::NamedTempFile::new_in(&folder)?;
         std::io::copy(&mut response.into_body().into_reader(), &mut partial)?;
@@ -76,17 +86,51 @@ pub fn from_model(
             continue;
         }
         let [weight, bias] = ["weight", "bias"].map(|part| stored.get(format!("{}.{part}", conv.name).as_str()));
-        let fits = weight.is_some_and(|weight| weight.size() == shape) && bias.is_some();
-        ensure!(
-            fits,
-            "{} has no layer `{}` of shape {shape:?}; depth and decoder must be the same",
-            card.display(),
-            conv.name
-        );
-        assign(weights.get(&conv.name, "weight"), weight.expect("checked above"));
-        assign(weights.get(conv.norm.as_ref().unwrap_or(&conv.name), "bias"), bias.expect("checked above"));
+        let expected = if conv.on_tokens { &shape[..2] } else { &shape[..] };
+        let (weight, bias) = weight.filter(|weight| weight.size() == expected).zip(bias).with_context(|| {
+            format!(
+                "{} has no layer `{}` of shape {shape:?}; `backbone`, `depth` and `decoder` must be those of the recipe \
+                 that trained it",
+                card.display(),
+                conv.name
+            )
+        })?;
+        let (mut weight, mut bias) = (weight.view(shape), bias.shallow_clone());
+        if conv.gain {
+            // Left folded in, a small gain would make every step of the optimiser a large one.
+            let gain = (weight.std_dim([1, 2, 3].as_slice(), false, false) / TYPICAL_WEIGHT).clamp_min(1e-6);
+            (weight, bias) = (weight / gain.view([-1, 1, 1, 1]), bias / &gain);
+            assign(weights.get(&conv.name, "gain"), &gain);
+        }
+        assign(weights.get(&conv.name, "weight"), &weight);
+        assign(weights.get(conv.norm.as_ref().unwrap_or(&conv.name), "bias"), &bias);
         if let Some(norm) = conv.norm.as_ref().map(|name| weights.norm(name)) {
             assign(norm.scale, &(norm.variance + NORM_EPSILON).sqrt());
+        }
+    }
+    for step in &network.steps {
+        let find = |owner: &str, part: &str| {
+            let name = format!("{owner}.{part}");
+            stored.get(name.as_str()).with_context(|| format!("{} has no `{name}`", card.display()))
+        };
+        match &step.op {
+            Op::Tokens(name) => {
+                let positions = weights.get(name, "positions");
+                assign(positions, &positions_for(find(name, "positions")?, &positions.size()[2..]));
+                assign(weights.get(name, "cls_token"), find(name, "cls_token")?);
+            }
+            Op::Conv(conv) => {
+                if let Some(balance) = network.balance_name(step.inputs[0]).and_then(|name| stored.get(name.as_str())) {
+                    let weight = weights.get(&conv.name, "weight");
+                    assign(weight, &(weight * balance.view([1, -1, 1, 1]).to(weight.device())));
+                }
+            }
+            Op::LayerNorm(name) => {
+                for part in ["weight", "bias"] {
+                    assign(weights.get(name, part), find(name, part)?);
+                }
+            }
+            _ => {}
         }
     }
     unfold_norms(network, weights, batches);

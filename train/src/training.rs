@@ -13,11 +13,11 @@ use crate::checkpoint::{self, Checkpoint, RunIdentity};
 use crate::data::batch::{Batch, plan};
 use crate::data::manifest::{Row, Split};
 use crate::data::{self, Set};
+use crate::network::Learner;
 use crate::network::losses::Terms;
 use crate::network::run::Pass;
 use crate::network::weights::Weights;
-use crate::network::{Learner, resnet};
-use crate::optimiser::Optimiser;
+use crate::optimiser::{self, Optimiser};
 use crate::progress::Progress;
 use crate::recipe::Recipe;
 use crate::{average, start};
@@ -56,7 +56,9 @@ impl<'a> Trainer<'a> {
         std::fs::create_dir_all(run).with_context(|| format!("cannot create {}", run.display()))?;
         tch::manual_seed(recipe.schedule.seed as i64);
         let weights = Weights::random(&learner.network, device);
-        weights.freeze(|name| resnet::in_first_stages(name, recipe.schedule.frozen_stages));
+        weights.freeze(|name| {
+            recipe.network.backbone.level(name).is_some_and(|level| level <= recipe.schedule.frozen_stages)
+        });
         let average = recipe.schedule.average.map(|_| weights.copy());
         let mut optimiser = Optimiser::new(recipe.schedule.optimiser, &weights);
         if checkpoint::path(run).exists() {
@@ -145,7 +147,10 @@ impl<'a> Trainer<'a> {
         loss.backward();
         let schedule = &self.recipe.schedule;
         let rate = schedule.rate_at(self.optimiser.steps as f64 / self.identity.total_steps as f64);
-        self.optimiser.step(&self.weights, rate, schedule.weight_decay);
+        if let Some(longest) = schedule.clip {
+            optimiser::clip(&self.weights, longest);
+        }
+        self.optimiser.step(&self.weights, |name| rate * self.recipe.rate_share(name), schedule.weight_decay);
         if let Some((average, epochs)) = self.average.as_ref().zip(schedule.average) {
             let horizon = epochs * self.identity.total_steps as f64 / schedule.epochs as f64;
             average::update(average, &self.weights, self.optimiser.steps, horizon);

@@ -161,6 +161,10 @@ impl Attribute {
         Self { name: name.into(), i: Some(value), kind: 2, ..Self::default() }
     }
 
+    pub fn float(name: &str, value: f32) -> Self {
+        Self { name: name.into(), f: Some(value), kind: 1, ..Self::default() }
+    }
+
     pub fn text(name: &str, value: &str) -> Self {
         Self { name: name.into(), s: Some(value.into()), kind: 3, ..Self::default() }
     }

@@ -4,14 +4,14 @@ use tch::{Kind, Reduction, Tensor};
 
 use super::graph::{Network, Op};
 use super::losses::{Terms, class_loss, enlarge, lesion_terms, mean_where, pool_over};
+use super::pyramid;
 use super::run::Activations;
-use super::{pyramid, resnet};
 use crate::data::batch::{Batch, Task};
 use crate::recipe::{NetworkRecipe, Recipe};
 
 pub fn build(recipe: &NetworkRecipe) -> Network {
     let (mut net, image) = Network::new(recipe.input);
-    let stages = resnet::stages(&mut net, image, recipe.depth);
+    let stages = recipe.backbone.stages(&mut net, image, recipe.depth);
     let attention = pyramid::class_head(&mut net, stages[3], recipe.classes.len());
     if recipe.decoder > 0 {
         let features = pyramid::features(&mut net, stages, recipe.decoder.into());

@@ -4,8 +4,8 @@ use tch::{Kind, Tensor};
 
 use super::graph::{Conv, Network, Op, Value};
 use super::losses::{Terms, class_loss, cross_entropy, enlarge, lesion_terms, mask_loss, mean_where, pool_over};
+use super::pyramid;
 use super::run::Activations;
-use super::{pyramid, resnet};
 use crate::data::batch::Batch;
 use crate::recipe::{NetworkRecipe, Recipe};
 
@@ -18,7 +18,7 @@ const GFP_CHANNELS: [i64; 2] = [512, 256];
 pub fn build(recipe: &NetworkRecipe) -> Network {
     let (parts, width) = (recipe.parts, recipe.decoder.into());
     let (mut net, image) = Network::new(recipe.input);
-    let stages = resnet::stages(&mut net, image, recipe.depth);
+    let stages = recipe.backbone.stages(&mut net, image, recipe.depth);
     let features = pyramid::features(&mut net, stages, width);
     let wall = parts.wall.then(|| pyramid::mask_head(&mut net, features, "wall", width));
     let guided = enhance(&mut net, features, [wall.filter(|_| parts.lfe_loc)]).unwrap_or(features);

@@ -29,6 +29,10 @@ pub struct Conv {
     pub starts_silent: bool,
     /// Where its bias starts, if it has one.
     pub first_bias: f64,
+    /// A transformer's linear layer, which is a 1×1 convolution on tokens.
+    pub on_tokens: bool,
+    /// Each channel of the result is multiplied by a learned factor.
+    pub gain: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -50,6 +54,8 @@ pub enum Op {
     },
     /// Bilinear, to the height and width of the second input.
     Resize,
+    /// Each four channels become one, of twice the height and width.
+    Spread,
     /// Along channels.
     Concat,
     /// Over positions.
@@ -62,6 +68,18 @@ pub enum Op {
     Transpose,
     /// Of nodes `[K, Q, 1]` and weights `[Q, H, W]`, the weighted mean over nodes: `[K, H, W]`.
     Unproject,
+    /// A learned class token, then a token for each position of a map, with a learned bias for that position. Tokens
+    /// have the shape `[channels, tokens, 1]` here, and `[N, tokens, channels]` in tch and ONNX.
+    Tokens(String),
+    /// All tokens but the first become a map again, like the second input.
+    Grid,
+    /// Over the channels of each token.
+    LayerNorm(String),
+    /// Of queries, keys and values.
+    Attention {
+        heads: i64,
+    },
+    Gelu,
     /// Of maps and their classes' scores, the map of the best class; zero if that is `except`.
     WinningMap {
         except: usize,
@@ -101,12 +119,19 @@ impl Conv {
             last: false,
             starts_silent: false,
             first_bias: 0.0,
+            on_tokens: false,
+            gain: false,
         }
     }
 
     /// A 1×1 convolution with a bias, to end a branch.
     pub fn last(name: &str, channels: i64) -> Self {
         Self { last: true, ..Self::biased(name, channels) }
+    }
+
+    /// What it takes for the stride alone to set the size of the result.
+    pub fn padding(&self) -> i64 {
+        (self.kernel - self.stride + 1) / 2
     }
 }
 
@@ -126,14 +151,16 @@ impl Network {
         let [channels, height, width] = self.shape(inputs[0]);
         let slide = |side: i64, kernel: i64, stride: i64, padding: i64| (side + 2 * padding - kernel) / stride + 1;
         let shape = match op {
-            Op::Conv(Conv { channels, kernel, stride, .. }) => {
-                [channels, slide(height, kernel, stride, kernel / 2), slide(width, kernel, stride, kernel / 2)]
+            Op::Conv(ref conv @ Conv { channels, kernel, stride, .. }) => {
+                [channels, slide(height, kernel, stride, conv.padding()), slide(width, kernel, stride, conv.padding())]
             }
             Op::MaxPool { kernel, stride, padding } => {
                 [channels, slide(height, kernel, stride, padding), slide(width, kernel, stride, padding)]
             }
             Op::Concat => [inputs.iter().map(|&input| self.shape(input)[0]).sum(), height, width],
-            Op::Resize | Op::Unproject => [channels, self.shape(inputs[1])[1], self.shape(inputs[1])[2]],
+            Op::Tokens(_) => [channels, 1 + height * width, 1],
+            Op::Resize | Op::Unproject | Op::Grid => [channels, self.shape(inputs[1])[1], self.shape(inputs[1])[2]],
+            Op::Spread => [channels / 4, 2 * height, 2 * width],
             Op::Mean => [channels, 1, 1],
             Op::Project => [channels, self.shape(inputs[1])[0], 1],
             Op::Transpose => [height, channels, width],

@@ -1,6 +1,7 @@
 //! The networks. Each is written once, as a [`Network`] of a few operations, which `run` gives a meaning
 //! in tch tensors and `export` in ONNX nodes.
 
+pub mod backbone;
 pub mod colon;
 pub mod eus;
 pub mod graph;
@@ -8,6 +9,7 @@ pub mod losses;
 pub mod pyramid;
 pub mod resnet;
 pub mod run;
+pub mod transformer;
 pub mod unet;
 pub mod weights;
 

@@ -47,13 +47,8 @@ fn layer(name: &str, norm: &str, channels: i64, kernel: i64, stride: i64) -> Con
     Conv { stride, norm: Some(norm.into()), ..Conv::normed(name, channels, kernel) }
 }
 
-/// Whether a weight's name is one of the backbone's.
-pub fn owns(name: &str) -> bool {
-    in_first_stages(name, 4)
-}
-
-/// Whether a weight belongs to one of the first `count` stages. The stem goes with the first.
-pub fn in_first_stages(name: &str, count: usize) -> bool {
+/// The stage, from 1, that a weight belongs to. The stem goes with the first.
+pub fn stage(name: &str) -> Option<usize> {
     let stages: [&[&str]; 4] = [&["conv1.", "bn1.", "layer1."], &["layer2."], &["layer3."], &["layer4."]];
-    stages.into_iter().take(count).flatten().any(|prefix| name.starts_with(prefix))
+    Some(stages.iter().position(|prefixes| prefixes.iter().any(|prefix| name.starts_with(prefix)))? + 1)
 }

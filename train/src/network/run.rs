@@ -3,7 +3,7 @@
 use tch::{Device, Kind, Tensor};
 
 use super::graph::{Conv, DEVIATION, MEAN, Network, Op, Step, Value};
-use super::weights::{NORM_EPSILON, Weights, channels_last};
+use super::weights::{LAYER_NORM_EPSILON, NORM_EPSILON, Weights, channels_last};
 
 /// How a network is run.
 #[derive(Clone, Copy, Debug)]
@@ -72,6 +72,7 @@ fn evaluate(step: &Step, inputs: &[&Tensor], weights: &Weights, pass: Pass) -> T
         Op::Add | Op::Residual => x + inputs[1],
         Op::MaxPool { kernel, stride, padding } => x.max_pool2d([kernel; 2], [stride; 2], [padding; 2], [1; 2], false),
         Op::Resize => x.upsample_bilinear2d(&inputs[1].size()[2..], false, None, None),
+        Op::Spread => x.pixel_shuffle(2),
         Op::Concat => Tensor::cat(inputs, 1),
         Op::Mean => x.mean_dim([2, 3].as_slice(), true, None),
         Op::Enhance => x * (inputs[1..].iter().copied().sum::<Tensor>() + 1.0).to_kind(x.kind()),
@@ -84,6 +85,23 @@ fn evaluate(step: &Step, inputs: &[&Tensor], weights: &Weights, pass: Pass) -> T
             let nodes = x.flatten(2, 3) / x.size()[2];
             channels_last(&nodes.matmul(&inputs[1].flatten(2, 3)).unflatten(2, &inputs[1].size()[2..]))
         }
+        Op::Tokens(ref name) => {
+            let placed = x + positions_for(weights.get(name, "positions"), &x.size()[2..]);
+            let first = weights.get(name, "cls_token").expand([x.size()[0], -1, -1], false);
+            Tensor::cat(&[first, placed.flatten(2, 3).transpose(1, 2)], 1)
+        }
+        Op::Grid => channels_last(&x.slice(1, 1, None, 1).transpose(1, 2).unflatten(2, &inputs[1].size()[2..])),
+        Op::LayerNorm(ref name) => {
+            let [scale, shift] = ["weight", "bias"].map(|part| Some(weights.get(name, part)));
+            x.layer_norm([step.shape[0]], scale, shift, LAYER_NORM_EPSILON, false).to_kind(pass.kind)
+        }
+        // libtorch's fused attention takes half as long again on a CPU.
+        Op::Attention { heads } => {
+            let [query, key, value] = [0, 1, 2].map(|role| inputs[role].unflatten(2, [heads, -1]).transpose(1, 2));
+            let scores = (query / ((step.shape[0] / heads) as f64).sqrt()).matmul(&key.transpose(2, 3));
+            scores.softmax(-1, None).matmul(&value).transpose(1, 2).flatten(2, 3)
+        }
+        Op::Gelu => x.gelu("none"),
         Op::WinningMap { except } => {
             let winner = inputs[1].argmax(1, true);
             x.take_along_dim(&winner, 1) * winner.ne(except as i64)
@@ -91,12 +109,25 @@ fn evaluate(step: &Step, inputs: &[&Tensor], weights: &Weights, pass: Pass) -> T
     }
 }
 
+/// Position biases, stretched to a `grid` of another height and width.
+pub fn positions_for(positions: &Tensor, grid: &[i64]) -> Tensor {
+    channels_last(&positions.upsample_bicubic2d(grid, false, None, None))
+}
+
 fn convolve(conv: &Conv, x: &Tensor, weights: &Weights, pass: Pass) -> Tensor {
     let kind = if conv.last { Kind::Float } else { pass.kind };
-    let weight = weights.get(&conv.name, "weight").to_kind(kind);
-    let bias = conv.norm.is_none().then(|| weights.get(&conv.name, "bias").to_kind(kind));
-    let y = x.to_kind(kind).conv2d(&weight, bias, [conv.stride; 2], [conv.kernel / 2; 2], [1; 2], 1);
-    let Some(norm) = conv.norm.as_ref().map(|name| weights.norm(name)) else { return y };
+    let apply = |weight: &Tensor, bias: Option<Tensor>| {
+        let (x, weight) = (x.to_kind(kind), weight.to_kind(kind));
+        match conv.on_tokens {
+            true => x.linear(&weight.flatten(1, 3), bias),
+            false => x.conv2d(&weight, bias, [conv.stride; 2], [conv.padding(); 2], [1; 2], 1),
+        }
+    };
+    let Some(norm) = conv.norm.as_ref().map(|name| weights.norm(name)) else {
+        let (weight, bias) = weights.with_gain(conv);
+        return apply(&weight, Some(bias.to_kind(kind)));
+    };
+    let y = apply(weights.get(&conv.name, "weight"), None);
     let (training, momentum) =
         (pass.norm_momentum.is_some() && norm.scale.requires_grad(), pass.norm_momentum.unwrap_or(0.0));
     y.batch_norm(

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::ensure;
 use tch::{Device, Kind, Tensor};
 
-use super::graph::{Conv, Network};
+use super::graph::{Conv, Network, Op};
 
 pub const NORM_EPSILON: f64 = 1e-5;
+pub const LAYER_NORM_EPSILON: f64 = 1e-6;
 
 /// Float32 master weights, which require gradients, and batch-norm statistics, which do not.
 pub struct Weights(pub BTreeMap<String, Tensor>);
@@ -25,17 +26,33 @@ impl Weights {
         let (mut tensors, options) = (BTreeMap::new(), (Kind::Float, device));
         for (conv, shape) in network.convs() {
             let fan_in = shape[1..].iter().product::<i64>() as f64;
-            let deviation = if conv.last { 0.01 } else { (2.0 / fan_in).sqrt() };
+            let deviation = if conv.last || conv.on_tokens { 0.01 } else { (2.0 / fan_in).sqrt() };
             let weight = channels_last(&(Tensor::randn(shape, options) * deviation));
             tensors.insert(format!("{}.weight", conv.name), weight.set_requires_grad(true));
             let scale = if conv.starts_silent { 0.0 } else { 1.0 };
             let (owner, vectors): (_, &[_]) = match &conv.norm {
                 Some(norm) => (norm, &[("weight", scale), ("bias", 0.0), ("running_mean", 0.0), ("running_var", 1.0)]),
+                None if conv.gain => (&conv.name, &[("bias", conv.first_bias), ("gain", 0.1)]),
                 None => (&conv.name, &[("bias", conv.first_bias)]),
             };
             for &(name, value) in vectors {
                 let vector = Tensor::full([conv.channels], value, options);
                 tensors.insert(format!("{owner}.{name}"), vector.set_requires_grad(!name.starts_with("running")));
+            }
+        }
+        for step in &network.steps {
+            let mut add = |name: String, tensor: Tensor| tensors.insert(name, tensor.set_requires_grad(true));
+            match &step.op {
+                Op::Tokens(name) => {
+                    let positions = Tensor::zeros(network.shape(step.inputs[0]), options).unsqueeze(0);
+                    add(format!("{name}.positions"), channels_last(&positions));
+                    add(format!("{name}.cls_token"), Tensor::zeros([1, 1, step.shape[0]], options));
+                }
+                Op::LayerNorm(name) => {
+                    add(format!("{name}.weight"), Tensor::ones([step.shape[0]], options));
+                    add(format!("{name}.bias"), Tensor::zeros([step.shape[0]], options));
+                }
+                _ => {}
             }
         }
         Self(tensors)
@@ -75,14 +92,24 @@ impl Weights {
         self.0.iter().filter(|(_, tensor)| tensor.requires_grad())
     }
 
-    /// A convolution's weight and bias with its batch norm folded in.
+    /// A convolution's weight and bias with its batch norm or its gain folded in.
     pub fn folded(&self, conv: &Conv) -> (Tensor, Tensor) {
         let weight = self.get(&conv.name, "weight").detach();
         let Some(norm) = conv.norm.as_ref().map(|name| self.norm(name)) else {
-            return (weight, self.get(&conv.name, "bias").detach());
+            let (weight, bias) = self.with_gain(conv);
+            return (weight.detach(), bias.detach());
         };
         let gain = norm.scale.detach() / (norm.variance + NORM_EPSILON).sqrt();
         (weight * gain.view([-1, 1, 1, 1]), norm.shift.detach() - norm.mean * gain)
+    }
+
+    /// The weight and bias of a convolution that has no batch norm.
+    pub fn with_gain(&self, conv: &Conv) -> (Tensor, Tensor) {
+        let [weight, bias] = ["weight", "bias"].map(|part| self.get(&conv.name, part));
+        match conv.gain.then(|| self.get(&conv.name, "gain")) {
+            Some(gain) => (weight * gain.view([-1, 1, 1, 1]), bias * gain),
+            None => (weight.shallow_clone(), bias.shallow_clone()),
+        }
     }
 
     /// Overwrites each tensor whose name is `wanted` with the one of that name in `source`.

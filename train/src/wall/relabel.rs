@@ -70,6 +70,9 @@ fn unet_recipe(recipe: &Recipe, epochs: usize) -> Recipe {
     // Changes of tone teach it the wall's shape, where the threshold knew only brightness.
     recipe.augment = Augment { borders: 0.0, any_way_up: recipe.augment.any_way_up, ..Augment::default() };
     recipe.schedule = Schedule {
+        backbone_rate: 1.0,
+        level_rate: 1.0,
+        clip: None,
         epochs,
         batch: BATCH,
         rate: 3e-3,

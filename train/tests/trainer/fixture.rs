@@ -14,6 +14,8 @@ use endocart_train::recipe::Recipe;
 use tch::{Device, Kind, Tensor};
 
 pub const CPU: (Kind, Device) = (Kind::Float, Device::Cpu);
+/// The change to a recipe that gives it the smallest transformer.
+pub const TRANSFORMER: (&str, &str) = ("depth = 18", "backbone = \"dinov2\", depth = 2");
 
 /// libtorch has one generator, which tests that run side by side would otherwise draw from in any order.
 pub fn seeded<T>(seed: i64, draw: impl FnOnce() -> T) -> T {

@@ -11,4 +11,5 @@ mod optimiser;
 mod own_data;
 mod recipes;
 mod runs;
+mod transformer;
 mod wall;

@@ -2,11 +2,11 @@
 
 use endocart::inference::card::Mode;
 use endocart_train::network::weights::Weights;
-use endocart_train::optimiser::{BETA1, BETA2, EPSILON, Method, Optimiser};
+use endocart_train::optimiser::{BETA1, BETA2, EPSILON, Method, Optimiser, clip};
 use tch::nn::{self, OptimizerConfig};
 use tch::{Device, Kind, Tensor};
 
-use crate::fixture::{CPU, largest_difference, recipe, seeded};
+use crate::fixture::{CPU, TRANSFORMER, assert_near, largest_difference, recipe, seeded, tensor};
 
 /// Trains one tensor with our optimiser, at a weight decay of 0.1, and a copy with `theirs`.
 #[track_caller]
@@ -19,7 +19,7 @@ fn assert_same_path(method: Method, shape: &[i64], theirs: impl OptimizerConfig)
         let (target, rate) = (seeded(i64::from(step) + 1, || Tensor::randn(shape, CPU)), 0.05 / f64::from(step));
         let loss = |weight: &Tensor| (weight - &target).square().sum(Kind::Float);
         loss(&weights.0["weight"]).backward();
-        ours.step(&weights, rate, 0.1);
+        ours.step(&weights, |_| rate, 0.1);
         theirs.set_lr(rate);
         theirs.backward_step(&loss(&copy));
     }
@@ -54,5 +54,27 @@ fn the_rate_follows_its_decay() {
         (&steps, 60.0 / 80.0, 2.5e-6),
     ] {
         assert!((schedule.rate_at(done) - rate).abs() < 1e-12, "{:?} at {done}", schedule.decay);
+    }
+}
+
+#[test]
+fn earlier_levels_of_the_backbone_learn_more_slowly() {
+    let slower = ("batch = 4", "batch = 4, backbone_rate = 0.5, level_rate = 0.25");
+    let (resnet, transformer) = (recipe(Mode::Colon, &[slower]), recipe(Mode::Colon, &[slower, TRANSFORMER]));
+    let shares = ["classifier.weight", "layer4.1.bn2.bias", "layer3.0.conv1.weight", "conv1.weight"];
+    assert_eq!(shares.map(|name| resnet.rate_share(name)), [1.0, 0.5, 0.125, 0.5 / 64.0]);
+    let shares = ["detail.conv0.weight", "encoder.layer.1.norm1.bias", "embeddings.positions"];
+    assert_eq!(shares.map(|name| transformer.rate_share(name)), [1.0, 0.5, 0.125]);
+    assert_eq!(recipe(Mode::Colon, &[]).rate_share("conv1.weight"), 1.0);
+}
+
+#[test]
+fn only_a_long_gradient_is_clipped_and_it_keeps_its_direction() {
+    let weights =
+        Weights(["a", "b", "unused"].map(|name| (name.into(), tensor([1], &[0.0]).set_requires_grad(true))).into());
+    (&weights.0["a"] * 3.0_f64 + &weights.0["b"] * 4.0_f64).backward();
+    for (longest, expected) in [(10.0, [3.0, 4.0]), (1.0, [0.6, 0.8])] {
+        clip(&weights, longest);
+        assert_near(&Tensor::cat(&["a", "b"].map(|name| weights.0[name].grad()), 0), &expected);
     }
 }

@@ -7,7 +7,7 @@ use endocart::inference::card::Mode;
 use endocart_train::network::{self, graph::Op};
 use endocart_train::{export, recipe::Recipe};
 
-use crate::fixture::recipe_text;
+use crate::fixture::{TRANSFORMER, recipe_text};
 
 fn shipped(name: &str) -> Recipe {
     let recipe = Recipe::open(&Path::new(env!("CARGO_MANIFEST_DIR")).join("recipes").join(name), None).unwrap();
@@ -52,6 +52,9 @@ fn a_faulty_recipe_is_refused_with_the_reason() {
         (Mode::Colon, ("decoder = 8", "decoder = 8, parts.gfp = false"), "only the EUS network"),
         (Mode::Colon, ("epochs", "epoch"), "unknown key `epoch`"),
         (Mode::Colon, ("start", "extends = \"../other.toml\"\nstart"), "in the same folder"),
+        (Mode::Colon, ("depth = 18", "backbone = \"dinov2\", depth = 18"), "from 2 to 12 blocks"),
+        (Mode::Colon, ("batch = 4", "batch = 4, backbone_rate = 0"), "above 0 and at most 1"),
+        (Mode::Eus, TRANSFORMER, "needs a ResNet"),
         (Mode::Eus, ("decoder = 8", "decoder = 0"), "needs a decoder"),
         (Mode::Eus, ("\"SM\"", "\"mm\""), "a name of its own"),
     ] {

@@ -15,7 +15,7 @@ use endocart_train::network::{self, run::Pass, weights::Weights};
 use endocart_train::recipe::Recipe;
 use tch::Device;
 
-use crate::fixture::{Project, seeded, tensor};
+use crate::fixture::{Project, TRANSFORMER, seeded, tensor};
 
 /// The input made of the project's first still, and what an ONNX file answers.
 fn answer(project: &Project, model: &Model, file: &[u8]) -> (Vec<f32>, Outputs) {
@@ -57,8 +57,11 @@ fn assert_symmetric_int8(graph: &proto::Graph) {
     }
 }
 
-fn trains_resumes_exports_and_fine_tunes(mode: Mode, figure: &str) {
+fn trains_resumes_exports_and_fine_tunes(mode: Mode, network: &[(&str, &str)], figure: &str) {
     let project = Project::new(mode);
+    let start = format!("start.model = \"whole/{mode}.toml\"");
+    let write = |name, change| project.write_recipe(name, &[network, &[change]].concat());
+    project.write_recipe("tiny.toml", network);
     project.run("train tiny.toml --run whole");
     let card = project.path(format!("whole/{mode}.toml"));
     let model = Model::open(&card).unwrap();
@@ -74,7 +77,7 @@ fn trains_resumes_exports_and_fine_tunes(mode: Mode, figure: &str) {
     assert!(project.run("train tiny.toml --run broken")[1].contains("resuming at step 2 of 6"));
     let checkpoint = |run: &str| std::fs::read(project.path(run).join("checkpoint.safetensors")).unwrap();
     assert!(checkpoint("whole") == checkpoint("broken"));
-    project.write_recipe("longer.toml", &[("epochs = 2", "epochs = 3")]);
+    write("longer.toml", ("epochs = 2", "epochs = 3"));
     project.assert_refused("train longer.toml --run whole", "another schedule");
 
     let [printed, _] = project.run("eval tiny.toml --run whole --split train --precision fp32 --record");
@@ -87,7 +90,7 @@ fn trains_resumes_exports_and_fine_tunes(mode: Mode, figure: &str) {
     let mut bundled = model.card.clone();
     bundled.files.retain(|&precision, _| precision == Precision::Int8);
     std::fs::write(&card, toml::to_string(&bundled).unwrap()).unwrap();
-    project.write_recipe("tune.toml", &[("start = \"random\"", &format!("start.model = \"whole/{mode}.toml\""))]);
+    write("tune.toml", ("start = \"random\"", &start));
     project.run("train tune.toml --run tuned --until-step 0");
     let mut int8 = proto::ModelProto::from_bytes(&model.onnx(Precision::Int8).unwrap()).unwrap().graph.unwrap();
     assert_symmetric_int8(&int8);
@@ -98,12 +101,18 @@ fn trains_resumes_exports_and_fine_tunes(mode: Mode, figure: &str) {
 
 #[test]
 fn a_colon_model_trains_resumes_exports_and_fine_tunes() {
-    trains_resumes_exports_and_fine_tunes(Mode::Colon, "set/dice");
+    trains_resumes_exports_and_fine_tunes(Mode::Colon, &[], "set/dice");
+}
+
+#[test]
+fn a_transformer_trains_resumes_exports_and_fine_tunes() {
+    let schedule = ("batch = 4", "batch = 4, clip = 1, backbone_rate = 0.5, level_rate = 0.5");
+    trains_resumes_exports_and_fine_tunes(Mode::Colon, &[TRANSFORMER, schedule], "set/dice");
 }
 
 #[test]
 fn an_eus_model_trains_resumes_exports_and_fine_tunes() {
-    trains_resumes_exports_and_fine_tunes(Mode::Eus, "set/auc");
+    trains_resumes_exports_and_fine_tunes(Mode::Eus, &[], "set/auc");
 }
 
 #[test]

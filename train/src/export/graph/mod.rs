@@ -1,5 +1,7 @@
 //! What each operation means in ONNX nodes.
 
+mod transformer;
+
 use endocart::inference::engine::INPUT;
 use endocart::inference::onnx::proto::{
     self, Attribute, FLOAT, Graph, INT8, INT64, ModelProto, Node, OperatorSet, ValueInfo,
@@ -82,9 +84,14 @@ impl Writer<'_> {
         let Some(ranges) = self.ranges else { return name };
         let result = format!("{name}/dq");
         if self.graph.node.iter().all(|node| node.name != result) {
-            let scale = self.constant(format!("{name}/scale"), FLOAT, &[], &[ranges[&value] / 127.0]);
+            let mut source = name.clone();
+            if let Some((balance, stored)) = ranges[&value].balance.as_ref().zip(self.network.balance_name(value)) {
+                let balance = self.constant(stored, FLOAT, &balance.size(), &values(balance));
+                source = self.node("Mul", &[&name, &balance], &format!("{name}/balanced"), []);
+            }
+            let scale = self.constant(format!("{name}/scale"), FLOAT, &[], &[ranges[&value].limit / 127.0]);
             let zero = self.constant(format!("{name}/zero"), INT8, &[], &[0_i8]);
-            let rounded = self.node("QuantizeLinear", &[&name, &scale, &zero], &format!("{name}/q"), []);
+            let rounded = self.node("QuantizeLinear", &[&source, &scale, &zero], &format!("{name}/q"), []);
             self.node("DequantizeLinear", &[&rounded, &scale, &zero], &result, []);
         }
         result
@@ -106,7 +113,7 @@ impl Writer<'_> {
                 let centred = self.node("Sub", &[inputs[0], &mean], &part("centred"), []);
                 self.node("Div", &[&centred, &deviation], out, [])
             }
-            Op::Conv(ref conv) => self.conv(conv, inputs[0]),
+            Op::Conv(ref conv) => self.conv(conv, step.inputs[0], inputs[0]),
             Op::Relu => self.node("Relu", &inputs, out, []),
             Op::Sigmoid => self.node("Sigmoid", &inputs, out, []),
             Op::Softmax => self.node("Softmax", &inputs, out, [Attribute::int("axis", 1)]),
@@ -122,6 +129,12 @@ impl Writer<'_> {
                 ];
                 self.node("Resize", &[inputs[0], "", "", &sizes], out, how)
             }
+            Op::Spread => self.node(
+                "DepthToSpace",
+                &inputs,
+                out,
+                [Attribute::int("blocksize", 2), Attribute::text("mode", "CRD")],
+            ),
             Op::Concat => self.node("Concat", &inputs, out, [Attribute::int("axis", 1)]),
             Op::Mean => self.node("GlobalAveragePool", &inputs, out, []),
             Op::Enhance => {
@@ -132,7 +145,12 @@ impl Writer<'_> {
                 self.node("Mul", &[inputs[0], &gain], out, [])
             }
             Op::Project | Op::Unproject => self.mean_product(step, &inputs, out),
-            Op::Transpose => self.node("Transpose", &inputs, out, [Attribute::ints("perm", &[0, 2, 1, 3])]),
+            Op::Transpose => self.transpose(inputs[0], &[0, 2, 1, 3], out),
+            Op::Tokens(ref name) => self.tokens(name, step.shape, inputs[0], out),
+            Op::Grid => self.grid(step.shape, inputs[0], out),
+            Op::LayerNorm(ref name) => self.layer_norm(name, inputs[0], out),
+            Op::Attention { heads } => self.attention(step.shape, heads, &inputs, out),
+            Op::Gelu => self.gelu(inputs[0], out),
             Op::WinningMap { except } => {
                 let channels = self.integers(part("axes"), &[1]);
                 let allowed: Vec<f32> =
@@ -153,6 +171,10 @@ impl Writer<'_> {
         self.node("Reshape", &[input, &dims], out, [])
     }
 
+    fn transpose(&mut self, input: &str, order: &[i64], out: &str) -> String {
+        self.node("Transpose", &[input], out, [Attribute::ints("perm", order)])
+    }
+
     /// A matrix product over the number of its terms. Dividing first keeps every partial sum within FP16's range.
     fn mean_product(&mut self, step: &Step, inputs: &[&str], out: &str) -> String {
         let part = |part: &str| format!("{out}/{part}");
@@ -165,7 +187,7 @@ impl Writer<'_> {
         let left = self.node("Mul", &[&left, &share], &part("shares"), []);
         let mut right = self.reshape(inputs[1], &right, &part("right"));
         if matches!(step.op, Op::Project) {
-            right = self.node("Transpose", &[&right], &part("columns"), [Attribute::ints("perm", &[0, 2, 1])]);
+            right = self.transpose(&right, &[0, 2, 1], &part("columns"));
         }
         let product = self.node("MatMul", &[&left, &right], &part("product"), []);
         self.reshape(&product, &[&[1], &step.shape[..]].concat(), out)
@@ -173,11 +195,16 @@ impl Writer<'_> {
 
     /// Whatever the precision, the weight that the convolution reads is named `<layer>.weight`, which is how
     /// training finds it again.
-    fn conv(&mut self, conv: &Conv, input: &str) -> String {
+    fn conv(&mut self, conv: &Conv, source: Value, input: &str) -> String {
         let (weight, bias) = self.weights.folded(conv);
+        let mut weight = if conv.on_tokens { weight.flatten(1, 3) } else { weight };
+        if let Some(balance) = self.ranges.and_then(|ranges| ranges.get(&source)?.balance.as_ref()) {
+            weight = &weight / balance;
+        }
         let (dims, name) = (weight.size(), format!("{}.weight", conv.name));
         if self.ranges.is_some() && !conv.last {
-            let scales = weight.abs().amax([1, 2, 3], true).clamp_min(1e-8) / 127.0;
+            let weight = weight.flatten(1, -1);
+            let scales = weight.abs().amax(1, true).clamp_min(1e-8) / 127.0;
             let integers: Vec<i8> = values(&(&weight / &scales).round()).iter().map(|&value| value as i8).collect();
             let integers = self.constant(format!("{name}/int8"), INT8, &dims, &integers);
             let scales = self.constant(format!("{name}/scale"), FLOAT, &dims[..1], &values(&scales));
@@ -187,7 +214,12 @@ impl Writer<'_> {
             self.constant(name.clone(), FLOAT, &dims, &values(&weight));
         }
         let bias = self.constant(format!("{}.bias", conv.name), FLOAT, &dims[..1], &values(&bias));
-        self.node("Conv", &[input, &name, &bias], &conv.name, window(conv.kernel, conv.stride, conv.kernel / 2))
+        if conv.on_tokens {
+            let columns = self.transpose(&name, &[1, 0], &format!("{name}/columns"));
+            let product = self.node("MatMul", &[input, &columns], &format!("{}/product", conv.name), []);
+            return self.node("Add", &[&product, &bias], &conv.name, []);
+        }
+        self.node("Conv", &[input, &name, &bias], &conv.name, window(conv.kernel, conv.stride, conv.padding()))
     }
 }
 

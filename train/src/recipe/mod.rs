@@ -1,13 +1,17 @@
 //! The TOML file that drives training, export and evaluation. See `docs/training.md`.
 
+mod schedule;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use endocart::inference::card::{InputSize, MAX_CLASSES, Mode, NORMAL, Thresholds};
+pub use schedule::{Alternate, Decay, Early, Schedule};
 use serde::Deserialize;
 
-use crate::optimiser::Method;
+use crate::network::backbone::Backbone;
+use crate::network::transformer::MAX_DEPTH;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -35,7 +39,9 @@ pub struct Recipe {
 #[serde(deny_unknown_fields)]
 pub struct NetworkRecipe {
     pub mode: Mode,
-    /// Of the ResNet: 18, 34, 50 or 101.
+    #[serde(default)]
+    pub backbone: Backbone,
+    /// A ResNet's layers, or a transformer's blocks.
     pub depth: u32,
     pub input: InputSize,
     pub classes: Vec<String>,
@@ -71,10 +77,12 @@ impl Default for Parts {
 pub enum Start {
     #[default]
     Random,
-    /// The name of a ResNet on Hugging Face, with timm's layer names.
-    Imagenet(String),
+    /// The name of the backbone's weights on Hugging Face.
+    #[serde(alias = "imagenet")]
+    Pretrained(String),
     /// The same, as a safetensors file.
-    ImagenetFile(PathBuf),
+    #[serde(alias = "imagenet_file")]
+    PretrainedFile(PathBuf),
     /// The card of an exported model of the same architecture.
     Model(PathBuf),
 }
@@ -160,57 +168,6 @@ impl Default for Augment {
             paste: 0.0,
         }
     }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Schedule {
-    pub epochs: usize,
-    pub batch: usize,
-    pub rate: f64,
-    pub decay: Decay,
-    #[serde(default)]
-    pub optimiser: Method,
-    #[serde(default)]
-    pub weight_decay: f64,
-    /// Without this, every step learns every task.
-    pub alternate: Option<Alternate>,
-    /// The first epochs can run on smaller images, which is faster.
-    pub early: Option<Early>,
-    /// How many of the ResNet's four stages stay as they start, along with the stem before them.
-    #[serde(default)]
-    pub frozen_stages: usize,
-    /// Export a running mean of the weights over about this many epochs.
-    pub average: Option<f64>,
-    #[serde(default)]
-    pub seed: u64,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Early {
-    pub epochs: usize,
-    pub input: InputSize,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "kebab-case", deny_unknown_fields)]
-pub enum Decay {
-    None,
-    /// A short ramp up to `rate`, then half a cosine down to zero.
-    OneCycle,
-    Steps {
-        at_epochs: Vec<usize>,
-        factor: f64,
-    },
-}
-
-/// Kwon and Choi's schedule: the classifier alone, then a localisation step after every few of its steps.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Alternate {
-    pub classifier_epochs: usize,
-    pub class_steps: usize,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -310,7 +267,7 @@ impl Recipe {
         recipe.training_text =
             serde_json::to_string(&["network", "augment", "schedule", "loss"].map(|name| written.get(name)))?;
         let folder = path.parent().unwrap_or(Path::new(""));
-        if let Start::ImagenetFile(file) | Start::Model(file) = &mut recipe.start {
+        if let Start::PretrainedFile(file) | Start::Model(file) = &mut recipe.start {
             *file = folder.join(&file);
         }
         for set in &mut recipe.data.sets {
@@ -323,9 +280,23 @@ impl Recipe {
         self.schedule.early.filter(|early| epoch < early.epochs).map_or(self.network.input, |early| early.input)
     }
 
+    /// The share of the learning rate that a weight gets.
+    pub fn rate_share(&self, weight: &str) -> f64 {
+        let (backbone, schedule) = (self.network.backbone, &self.schedule);
+        backbone.level(weight).map_or(1.0, |level| {
+            schedule.backbone_rate * schedule.level_rate.powi((backbone.levels(self.network.depth) - level) as i32)
+        })
+    }
+
     fn check(&self) -> anyhow::Result<()> {
         let (network, schedule) = (&self.network, &self.schedule);
-        ensure!([18, 34, 50, 101].contains(&network.depth), "depth must be 18, 34, 50 or 101");
+        match network.backbone {
+            Backbone::ResNet => ensure!([18, 34, 50, 101].contains(&network.depth), "depth must be 18, 34, 50 or 101"),
+            Backbone::DinoV2 => {
+                ensure!((2..=MAX_DEPTH).contains(&network.depth), "depth must be from 2 to {MAX_DEPTH} blocks");
+                ensure!(network.mode == Mode::Colon, "the EUS network needs a ResNet");
+            }
+        }
         let fits = |side: u32| (64..=2048).contains(&side) && side.is_multiple_of(32);
         ensure!(
             [network.input, self.input_at(0)].iter().all(|size| fits(size.width) && fits(size.height)),
@@ -352,7 +323,13 @@ impl Recipe {
             "epochs and rate must be above 0, and batch above 1"
         );
         ensure!(schedule.alternate.is_none_or(|alternate| alternate.class_steps > 0), "class_steps must be above 0");
-        ensure!(schedule.frozen_stages <= 4, "frozen_stages must be from 0 to 4");
+        let levels = network.backbone.levels(network.depth);
+        ensure!(schedule.frozen_stages <= levels, "frozen_stages must be from 0 to {levels}");
+        ensure!(
+            [schedule.backbone_rate, schedule.level_rate].iter().all(|&share| share > 0.0 && share <= 1.0),
+            "backbone_rate and level_rate must be above 0 and at most 1"
+        );
+        ensure!(schedule.clip.is_none_or(|length| length > 0.0), "clip must be above 0");
         ensure!(schedule.average.is_none_or(|epochs| epochs > 0.0), "average must be above 0");
         ensure!(
             self.data.sets.iter().all(|set| set.repeat > 0.0 && set.repeat <= 100.0),
@@ -375,20 +352,5 @@ impl NetworkRecipe {
 
     pub fn normal_class(&self) -> Option<usize> {
         self.class(NORMAL)
-    }
-}
-
-impl Schedule {
-    /// The learning rate when `done`, from 0 to 1, of the run has passed.
-    pub fn rate_at(&self, done: f64) -> f64 {
-        const RAMP: f64 = 0.08;
-        self.rate
-            * match &self.decay {
-                Decay::None => 1.0,
-                Decay::OneCycle if done < RAMP => 0.04 + 0.96 * done / RAMP,
-                Decay::OneCycle => 0.5 + 0.5 * (std::f64::consts::PI * (done - RAMP) / (1.0 - RAMP)).cos(),
-                Decay::Steps { at_epochs, factor } => factor
-                    .powi(at_epochs.iter().filter(|&&epoch| done >= epoch as f64 / self.epochs as f64).count() as i32),
-            }
     }
 }
