@@ -48,7 +48,7 @@ fn a_mistake_in_a_card_gets_the_cards_line() {
     let folder = tempfile::tempdir().unwrap();
     for (right, wrong, advice) in [
         ("format = 1", "format = 9", "is unknown"),
-        ("width = 256", "width = 4", "from 16 to 2048"),
+        ("width = 224", "width = 4", "from 16 to 2048"),
         ("lesion = 0.5", "lesion = 50.0", "from 0 to 1"),
         ("mode = \"colon\"", "mode = \"colno\"", "did you mean `colon`?"),
         ("\nclass = \"", "\nclass = \"x", "did you mean"),

@@ -16,6 +16,8 @@ use crate::recipe::Recipe;
 const FORMAT: i64 = 1;
 /// The tensor that holds the format, the steps done, the steps in all and the data's fingerprint.
 const HEADER: &str = "header";
+/// The hash of the recipe's `start`. A checkpoint without it is taken to have had the recipe's.
+const START: &str = "start";
 const AVERAGE: &str = "average/";
 
 /// What must stay the same for a run to be resumed.
@@ -24,6 +26,7 @@ pub struct RunIdentity {
     pub total_steps: usize,
     /// A hash of the recipe and of the training images with their labels.
     pub data: i64,
+    pub start: Option<i64>,
 }
 
 impl RunIdentity {
@@ -45,7 +48,8 @@ impl RunIdentity {
             text += &[&contents(&row.image)?, &lesion, &wall, row.label.name(&recipe.network.classes), "\n"].join(",");
         }
         let total_steps = (0..recipe.schedule.epochs).map(|epoch| plan(training, &recipe.schedule, epoch).len()).sum();
-        Ok(Self { total_steps, data: i64::from_str_radix(&sha256(text.as_bytes())[..15], 16)? })
+        let hash = |text: &str| i64::from_str_radix(&sha256(text.as_bytes())[..15], 16);
+        Ok(Self { total_steps, data: hash(&text)?, start: Some(hash(&recipe.start_text)?) })
     }
 }
 
@@ -69,6 +73,7 @@ pub fn save(
 ) -> anyhow::Result<()> {
     let header = [FORMAT, optimiser.steps as i64, identity.total_steps as i64, identity.data];
     let mut tensors = vec![(HEADER.to_owned(), Tensor::from_slice(&header))];
+    tensors.extend(identity.start.map(|start| (START.to_owned(), Tensor::from_slice(&[start]))));
     let groups = [("", weights), ("first/", &optimiser.first), ("second/", &optimiser.second)];
     for (prefix, group) in groups.into_iter().chain(average.map(|average| (AVERAGE, average))) {
         tensors.extend(group.0.iter().map(|(name, tensor)| (format!("{prefix}{name}"), tensor.detach().contiguous())));
@@ -86,9 +91,10 @@ impl Checkpoint {
         let tensors: BTreeMap<_, _> = tensors.into_iter().collect();
         let header = tensors.get(HEADER).and_then(|header| Vec::<i64>::try_from(header).ok()).unwrap_or_default();
         ensure!(header.len() == 4 && header[0] == FORMAT, "{} is not a checkpoint of format {FORMAT}", path.display());
+        let start = tensors.get(START).and_then(|start| i64::try_from(start).ok());
         Ok(Self {
             steps: header[1] as usize,
-            identity: RunIdentity { total_steps: header[2] as usize, data: header[3] },
+            identity: RunIdentity { total_steps: header[2] as usize, data: header[3], start },
             tensors,
         })
     }
@@ -97,8 +103,8 @@ impl Checkpoint {
     pub fn open_for(run: &Path, identity: RunIdentity) -> anyhow::Result<Self> {
         let checkpoint = Self::open(run)?;
         ensure!(
-            checkpoint.identity == identity,
-            "{} holds a run with other data, another network or another schedule; choose a new --run",
+            RunIdentity { start: checkpoint.identity.start.or(identity.start), ..checkpoint.identity } == identity,
+            "{} holds a run with other data, another start, another network or another schedule; choose a new --run",
             run.display()
         );
         Ok(checkpoint)

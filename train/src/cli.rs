@@ -244,6 +244,7 @@ impl CrossValidate {
         let (whole, precision) = (self.job.read()?, self.measuring.precision);
         data::check_across_sets(&whole.recipe, &whole.sets)?;
         folds::check_start(&whole.recipe)?;
+        let whole = Run { sets: data::without_namesakes(&whole.recipe, &whole.sets), ..whole };
         let (kind, mut folds) = match self.sources {
             true => ("sources", folds::by_source(&whole.sets)?),
             false => ("folds", folds::by_group(&whole.sets, self.folds.into())?),

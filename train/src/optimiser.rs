@@ -30,6 +30,8 @@ pub struct Optimiser {
 
 impl Optimiser {
     pub fn new(method: Method, weights: &Weights) -> Self {
+        // A weight that a step does not reach has a gradient of zero, in a resumed run as in any other.
+        weights.trainable().for_each(|(_, weight)| (weight * 0.0).sum(None).backward());
         let zeros = || Weights(weights.trainable().map(|(name, tensor)| (name.clone(), tensor.zeros_like())).collect());
         Self { method, first: zeros(), second: zeros(), steps: 0 }
     }
@@ -42,9 +44,6 @@ impl Optimiser {
         let moments = self.first.0.values_mut().zip(self.second.0.values_mut());
         for ((name, weight), (first, second)) in weights.trainable().zip(moments) {
             let (mut gradient, mut weight, rate) = (weight.grad(), weight.detach(), rate(name));
-            if !gradient.defined() {
-                continue;
-            }
             match self.method {
                 Method::AdamW => {
                     if weight.dim() > 1 {

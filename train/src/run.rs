@@ -50,6 +50,7 @@ impl Run {
     }
 
     pub fn examine(&self, model: &Model, precision: Precision, split: Split) -> anyhow::Result<Vec<Case>> {
-        evaluation::examine(&mut evaluation::load(model, precision)?, &self.recipe, &self.sets, split)
+        let sets = data::without_namesakes(&self.recipe, &self.sets);
+        evaluation::examine(&mut evaluation::load(model, precision)?, &self.recipe, &sets, split)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use endocart::inference::model::Model;
 use endocart::inference::onnx::{self, proto::ModelProto};
 use tch::{Kind, Tensor};
@@ -11,14 +11,14 @@ use tch::{Kind, Tensor};
 use crate::data::batch::sample_images;
 use crate::data::manifest::Row;
 use crate::network::backbone::Backbone;
-use crate::network::graph::{Op, Value};
+use crate::network::graph::{Conv, Op, Value};
 use crate::network::run::{Pass, positions_for};
 use crate::network::weights::{NORM_EPSILON, Weights, assign};
 use crate::network::{Network, transformer};
 use crate::recipe::{NetworkRecipe, Recipe, Start};
 
 /// The deviation of the weights of a pretrained transformer's linear layers.
-const TYPICAL_WEIGHT: f64 = 0.012;
+pub const TYPICAL_WEIGHT: f64 = 0.012;
 
 /// Gives random `weights` the start that the recipe names.
 pub fn apply(recipe: &Recipe, network: &Network, weights: &Weights, training: &[&Row]) -> anyhow::Result<()> {
@@ -28,20 +28,39 @@ pub fn apply(recipe: &Recipe, network: &Network, weights: &Weights, training: &[
         Start::PretrainedFile(file) => from_pretrained(&recipe.network, weights, file),
         Start::Model(card) => {
             let batches = sample_images(recipe, training, 96, weights.device())?;
-            from_model(network, weights, card, &recipe.network.classes, &batches)
+            from_model(&recipe.network, network, weights, card, &batches)
+                .with_context(|| format!("cannot start from {}", card.display()))
         }
     }
 }
 
-pub fn from_pretrained(network: &NetworkRecipe, weights: &Weights, file: &Path) -> anyhow::Result<()> {
+/// The credits of the data that the first weights have learned from.
+pub fn credits(recipe: &Recipe) -> anyhow::Result<Vec<String>> {
+    let Start::Model(card) = &recipe.start else { return Ok(Vec::new()) };
+    Ok(Model::open(card)?.card.provenance.data)
+}
+
+fn from_pretrained(network: &NetworkRecipe, weights: &Weights, file: &Path) -> anyhow::Result<()> {
     let load = || {
-        let mut published = Tensor::read_safetensors(file)?.into_iter().collect();
-        if network.backbone == Backbone::DinoV2 {
-            published = transformer::adapt(published, network.input)?;
+        let published = Tensor::read_safetensors(file)?.into_iter();
+        let mut published: BTreeMap<_, _> =
+            published.map(|(name, tensor)| (name, tensor.to_kind(Kind::Float))).collect();
+        match network.backbone {
+            Backbone::DinoV2 => published = transformer::adapt(published, network.input)?,
+            Backbone::ResNet => check_depth(network.backbone, weights, published.keys().map(String::as_str))?,
         }
         weights.fill(&published, |name| network.backbone.level(name).is_some())
     };
     load().with_context(|| format!("cannot start from {}", file.display()))
+}
+
+/// A shallower network would find all its layers in a deeper one's file, and compute something else with them.
+fn check_depth<'a>(backbone: Backbone, weights: &Weights, names: impl Iterator<Item = &'a str>) -> anyhow::Result<()> {
+    let mut layers = names.filter(|name| name.ends_with(".weight") && backbone.level(name).is_some());
+    match layers.find(|&name| !weights.0.contains_key(name)) {
+        Some(unused) => bail!("it has `{unused}`, so its `depth` is greater than the recipe's"),
+        None => Ok(()),
+    }
 }
 
 /// Fetches a model's weights from Hugging Face, once.
@@ -65,11 +84,11 @@ pub fn download(name: &str) -> anyhow::Result<PathBuf> {
 }
 
 /// Loads an exported model so that the network computes what the file does. `batches` are training images.
-pub fn from_model(
+fn from_model(
+    recipe: &NetworkRecipe,
     network: &Network,
     weights: &Weights,
     card: &Path,
-    classes: &[String],
     batches: &[Tensor],
 ) -> anyhow::Result<()> {
     let model = Model::open(card)?;
@@ -80,61 +99,60 @@ pub fn from_model(
         Some((&*tensor.name, Tensor::from_slice(&tensor.to_f32()?).f_reshape(&tensor.dims).ok()?))
     });
     let stored: BTreeMap<&str, Tensor> = stored.collect();
-    for (conv, shape) in network.convs() {
-        if conv.name == "classifier" && model.card.classes != classes {
-            log::info!("the classes differ from those of {}, so the class layer starts afresh", card.display());
-            continue;
-        }
-        let [weight, bias] = ["weight", "bias"].map(|part| stored.get(format!("{}.{part}", conv.name).as_str()));
-        let expected = if conv.on_tokens { &shape[..2] } else { &shape[..] };
-        let (weight, bias) = weight.filter(|weight| weight.size() == expected).zip(bias).with_context(|| {
-            format!(
-                "{} has no layer `{}` of shape {shape:?}; `backbone`, `depth` and `decoder` must be those of the recipe \
-                 that trained it",
-                card.display(),
-                conv.name
-            )
-        })?;
-        let (mut weight, mut bias) = (weight.view(shape), bias.shallow_clone());
-        if conv.gain {
-            // Left folded in, a small gain would make every step of the optimiser a large one.
-            let gain = (weight.std_dim([1, 2, 3].as_slice(), false, false) / TYPICAL_WEIGHT).clamp_min(1e-6);
-            (weight, bias) = (weight / gain.view([-1, 1, 1, 1]), bias / &gain);
-            assign(weights.get(&conv.name, "gain"), &gain);
-        }
-        assign(weights.get(&conv.name, "weight"), &weight);
-        assign(weights.get(conv.norm.as_ref().unwrap_or(&conv.name), "bias"), &bias);
-        if let Some(norm) = conv.norm.as_ref().map(|name| weights.norm(name)) {
-            assign(norm.scale, &(norm.variance + NORM_EPSILON).sqrt());
-        }
-    }
+    check_depth(recipe.backbone, weights, stored.keys().copied())?;
     for step in &network.steps {
-        let find = |owner: &str, part: &str| {
-            let name = format!("{owner}.{part}");
-            stored.get(name.as_str()).with_context(|| format!("{} has no `{name}`", card.display()))
+        let find = |owner: &str, part: &str| stored.get(format!("{owner}.{part}").as_str());
+        let load = |owner: &str, part: &str| {
+            let found = find(owner, part).with_context(|| format!("it has no `{owner}.{part}`"))?;
+            assign(weights.get(owner, part), found);
+            anyhow::Ok(())
         };
         match &step.op {
-            Op::Tokens(name) => {
-                let positions = weights.get(name, "positions");
-                assign(positions, &positions_for(find(name, "positions")?, &positions.size()[2..]));
-                assign(weights.get(name, "cls_token"), find(name, "cls_token")?);
+            Op::Conv(conv) if conv.name == "classifier" && model.card.classes != recipe.classes => {
+                log::info!("the classes differ from those of {}, so the class layer starts afresh", card.display());
             }
             Op::Conv(conv) => {
-                if let Some(balance) = network.balance_name(step.inputs[0]).and_then(|name| stored.get(name.as_str())) {
-                    let weight = weights.get(&conv.name, "weight");
-                    assign(weight, &(weight * balance.view([1, -1, 1, 1]).to(weight.device())));
-                }
+                let shape = weights.get(&conv.name, "weight").size();
+                let expected = if conv.on_tokens { &shape[..2] } else { &shape[..] };
+                let weight = find(&conv.name, "weight").filter(|weight| weight.size() == expected);
+                let (weight, bias) = weight.zip(find(&conv.name, "bias")).with_context(|| {
+                    format!(
+                        "it has no layer `{}` of shape {shape:?}; `backbone`, `depth` and `decoder` must be those of \
+                         the recipe that trained it, which for a bundled model is in train/recipes/",
+                        conv.name
+                    )
+                })?;
+                let balance = network.balance_name(step.inputs[0]).and_then(|name| stored.get(name.as_str()));
+                let weight = balance.map_or_else(|| weight.shallow_clone(), |balance| weight * balance);
+                load_conv(conv, weights, weight.view(&shape[..]), bias.shallow_clone());
             }
-            Op::LayerNorm(name) => {
-                for part in ["weight", "bias"] {
-                    assign(weights.get(name, part), find(name, part)?);
-                }
+            Op::Tokens(name) => {
+                load(name, "cls_token")?;
+                let (own, found) =
+                    (weights.get(name, "positions"), find(name, "positions").context("it has no positions")?);
+                assign(own, &positions_for(found, &own.size()[2..]));
             }
+            Op::LayerNorm(name) => ["weight", "bias"].into_iter().try_for_each(|part| load(name, part))?,
             _ => {}
         }
     }
     unfold_norms(network, weights, batches);
     Ok(())
+}
+
+/// Sets a convolution from its folded weight and bias. Its batch norm then only adds the bias.
+fn load_conv(conv: &Conv, weights: &Weights, mut weight: Tensor, mut bias: Tensor) {
+    if conv.gain {
+        // Left folded in, a small gain would make every step of the optimiser a large one.
+        let gain = (weight.std_dim([1, 2, 3].as_slice(), false, false) / TYPICAL_WEIGHT).clamp_min(1e-6);
+        (weight, bias) = (weight / gain.view([-1, 1, 1, 1]), bias / &gain);
+        assign(weights.get(&conv.name, "gain"), &gain);
+    }
+    assign(weights.get(&conv.name, "weight"), &weight);
+    assign(weights.get(conv.norm.as_ref().unwrap_or(&conv.name), "bias"), &bias);
+    if let Some(norm) = conv.norm.as_ref().map(|name| weights.norm(name)) {
+        assign(norm.scale, &(norm.variance + NORM_EPSILON).sqrt());
+    }
 }
 
 /// Export folds batch norms away, and training would renormalise what is left. So each norm, which so far

@@ -99,7 +99,7 @@ impl<'a> Trainer<'a> {
                         return Some(());
                     }
                     let rng = Rng::with_seed(recipe.schedule.seed.rotate_left(32) ^ step as u64);
-                    let batch = Batch::load(recipe, &rows, recipe.input_at(epoch), Some(rng), device);
+                    let batch = Batch::load(recipe, &rows, Some((epoch, rng)), device);
                     sender
                         .send((step, batch.map(|batch| Batch { task, ..batch }), ends_epoch.then_some(epoch + 1)))
                         .ok()
@@ -110,8 +110,7 @@ impl<'a> Trainer<'a> {
                 batches.recv().ok().inspect(|_| waited += asked.elapsed())
             };
             for (step, batch, ends_epoch) in std::iter::from_fn(receive) {
-                self.optimiser.steps = step;
-                progress.step(step + 1, self.step(&batch?)?);
+                progress.step(step + 1, self.step(step, &batch?)?);
                 taken += 1;
                 if let Some(epoch) = ends_epoch {
                     progress.end_epoch(epoch, &self.validate()?);
@@ -139,7 +138,8 @@ impl<'a> Trainer<'a> {
         (self.learner.loss)(self.recipe, &self.learner.network.run(&self.weights, &batch.images, pass), batch)
     }
 
-    fn step(&mut self, batch: &Batch) -> anyhow::Result<f64> {
+    fn step(&mut self, step: usize, batch: &Batch) -> anyhow::Result<f64> {
+        let before = std::mem::replace(&mut self.optimiser.steps, step);
         let terms = self.losses(batch, Pass::training(self.weights.device()));
         let loss: Tensor = terms.into_iter().map(|(_, term)| term).sum();
         let value = loss.double_value(&[]);
@@ -153,7 +153,7 @@ impl<'a> Trainer<'a> {
         self.optimiser.step(&self.weights, |name| rate * self.recipe.rate_share(name), schedule.weight_decay);
         if let Some((average, epochs)) = self.average.as_ref().zip(schedule.average) {
             let horizon = epochs * self.identity.total_steps as f64 / schedule.epochs as f64;
-            average::update(average, &self.weights, self.optimiser.steps, horizon);
+            average::update(average, &self.weights, before..step + 1, horizon);
         }
         Ok(value)
     }

@@ -1,6 +1,6 @@
 //! Carries one input to the GPU and the outputs back, around some work, as a single CUDA graph.
 //!
-//! Launching a ResNet's kernels one by one costs a Jetson's CPU about as long as the GPU takes to run
+//! Launching a network's kernels one by one costs a Jetson's CPU about as long as the GPU takes to run
 //! them. A graph is one launch. Nothing here knows of TensorRT, so any NVIDIA GPU can test it.
 
 use std::sync::Arc;

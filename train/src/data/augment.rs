@@ -10,6 +10,10 @@ use super::example::Example;
 use super::manifest::Label;
 use crate::recipe::Augment;
 
+pub fn happens(chance: f32, rng: &mut Rng) -> bool {
+    chance > 0.0 && rng.f32() < chance
+}
+
 fn between(rng: &mut Rng, low: f32, high: f32) -> f32 {
     low + rng.f32() * (high - low)
 }

@@ -1,12 +1,12 @@
 //! Which rows each step learns from, and their tensors.
 
-use endocart::inference::card::InputSize;
 use endocart::picture::frame::Frame;
 use endocart::picture::input::ModelInput;
 use fastrand::Rng;
 use image::RgbImage;
 use tch::{Device, Kind, Tensor};
 
+use super::augment::happens;
 use super::example::Example;
 use super::manifest::{Label, Lesion, Row};
 use super::{augment, paste, video};
@@ -59,25 +59,28 @@ pub struct Batch {
     pub wall_known: Tensor,
     /// `[N, classes]`: 1 for each class that the label leaves possible.
     pub classes: Tensor,
+    /// The part of `lesion` that was pasted beside the image's own, and its class. Both are zero where there is none.
+    pub guest: Tensor,
+    pub guest_classes: Tensor,
 }
 
 impl Batch {
     /// Reads and stacks `rows` as the cart would see them.
     pub fn plain(recipe: &Recipe, rows: &[&Row], device: Device) -> anyhow::Result<Self> {
-        Self::load(recipe, rows, recipe.network.input, None, device)
+        Self::load(recipe, rows, None, device)
     }
 
-    /// Reads and stacks `rows`; with an `rng` they are augmented.
+    /// Reads and stacks `rows`. For training, in an epoch and with a source of chance, they are augmented.
     pub fn load(
         recipe: &Recipe,
         rows: &[&Row],
-        size: InputSize,
-        mut rng: Option<Rng>,
+        training: Option<(usize, Rng)>,
         device: Device,
     ) -> anyhow::Result<Self> {
+        let (epoch, mut rng) = training.unzip();
+        let size = epoch.map_or(recipe.network.input, |epoch| recipe.input_at(epoch));
         let mut input = ModelInput::new(size.width, size.height);
         let (mut stacks, mut known, mut labels) = (Vec::new(), Vec::new(), Vec::new());
-        let happens = |chance: f32, rng: &mut Rng| chance > 0.0 && rng.f32() < chance;
         for row in rows {
             let mut example = Example::open(row)?;
             if let Some(rng) = &mut rng
@@ -108,25 +111,28 @@ impl Batch {
             known.extend([example.lesion.is_some(), example.wall.is_some()].map(f32::from));
             labels.push(label);
         }
-        let mut donors: Vec<usize> = (0..rows.len()).filter(|&index| labels[index] != Label::Normal).collect();
-        for host in 0..rows.len() {
-            if let Some(rng) = &mut rng
-                && labels[host] == Label::Normal
-                && happens(recipe.augment.paste, rng)
-            {
-                rng.shuffle(&mut donors);
-                let pasted = donors
-                    .iter()
-                    .find_map(|&donor| Some((paste::lesion_into(&stacks[host], &stacks[donor])?, labels[donor])));
-                if let Some(pasted) = pasted {
-                    (stacks[host], labels[host]) = pasted;
-                }
+        let own = Tensor::stack(&stacks, 0).narrow(1, 3, 1);
+        let mut guests = vec![None; rows.len()];
+        if let Some((epoch, rng)) = epoch.zip(rng.as_mut()) {
+            let classed: Vec<usize> = (0..rows.len())
+                .filter(|&index| matches!(labels[index], Label::Class(_)) && rows[index].lesion != Lesion::NotAnnotated)
+                .collect();
+            paste::fill_normals(&mut stacks, &mut labels, recipe.augment.paste, rng);
+            if let Some(pairs) = recipe.augment.pairs.filter(|pairs| epoch >= pairs.from_epoch) {
+                guests = paste::make_pairs(&mut stacks, &classed, pairs.chance, rng);
             }
         }
-        let classes = labels.into_iter().flat_map(|label| possible_classes(label, &recipe.network)).collect();
+        let possible = |label| possible_classes(label, &recipe.network);
+        let classes = labels.iter().flat_map(|&label| possible(label)).collect();
+        let of_guest = |guest: &Option<usize>| {
+            let present = f32::from(guest.is_some());
+            possible(guest.map_or(Label::Unknown, |donor| labels[donor])).map(move |possible| possible * present)
+        };
+        let guest_classes = guests.iter().flat_map(of_guest).collect();
         let stack = Tensor::stack(&stacks, 0).to(device);
-        let [known, classes] =
-            [known, classes].map(|values| Tensor::from_slice(&values).view([rows.len() as i64, -1]).to(device));
+        let [known, classes, guest_classes] = [known, classes, guest_classes]
+            .map(|values| Tensor::from_slice(&values).view([rows.len() as i64, -1]).to(device));
+        let guest = (stack.narrow(1, 3, 1) - own.to(device)) * guest_classes.amax(1, false).view([-1, 1, 1, 1]);
         Ok(Self {
             task: Task::Joint,
             images: stack.narrow(1, 0, 3),
@@ -135,6 +141,8 @@ impl Batch {
             lesion_known: known.select(1, 0),
             wall_known: known.select(1, 1),
             classes,
+            guest,
+            guest_classes,
         })
     }
 

@@ -85,13 +85,26 @@ pub fn check_images(sets: &[Set]) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// The sets, with a name of its own for each group that only shares its name with one of another set.
+pub fn without_namesakes(recipe: &Recipe, sets: &[Set]) -> Vec<Set> {
+    let names: Vec<BTreeSet<_>> = sets.iter().map(|set| set.rows.iter().map(|row| &row.group).collect()).collect();
+    // A row with no group goes by its image's name, which says nothing outside its own set.
+    let has_no_group =
+        |row: &Row| Path::new(&row.image.to_string_lossy().to_lowercase()).ends_with(row.group.replace('\\', "/"));
+    let mut sets = sets.to_vec();
+    for (set, settings) in sets.iter_mut().zip(&recipe.data.sets) {
+        for row in set.rows.iter_mut().filter(|row| settings.own_groups || has_no_group(row)) {
+            if names.iter().filter(|names| names.contains(&row.group)).count() > 1 {
+                row.group += &format!(" of {}", set.name);
+            }
+        }
+    }
+    sets
+}
+
 /// Refuses a patient who is in one split of one set and in another split of another.
 pub fn check_across_sets(recipe: &Recipe, sets: &[Set]) -> anyhow::Result<()> {
-    // A row with no group goes by its image's name, which says nothing outside its own set.
-    let names_patient =
-        |row: &&Row| !Path::new(&row.image.to_string_lossy().to_lowercase()).ends_with(row.group.replace('\\', "/"));
-    let shared = sets.iter().zip(&recipe.data.sets).filter(|(_, settings)| !settings.own_groups);
-    check_groups(shared.flat_map(|(set, _)| &set.rows).filter(names_patient))
+    check_groups(without_namesakes(recipe, sets).iter().flat_map(|set| &set.rows))
         .context("the sets share patients; if they only share names, give a set `own_groups = true`")
 }
 

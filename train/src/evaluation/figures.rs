@@ -1,6 +1,6 @@
 //! The figures of a set of cases, with intervals.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use endocart::findings::likeliest;
 use endocart::inference::card::Card;
@@ -35,7 +35,8 @@ pub fn estimates(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, Estimat
         let mut values = resampled.remove(name).unwrap_or_default();
         let [mut low, mut high] = [TAIL, 1.0 - TAIL].map(|share| quantile(&mut values, share).unwrap_or(value));
         let witnesses = match name {
-            "auc" | "picture auc" => groups.len(),
+            "auc" => groups_of_rarest_class(cases, Case::lesion_class),
+            "picture auc" => groups_of_rarest_class(cases, |case| case.picture_class(card)),
             _ => alone.iter().filter(|figures| figures.contains_key(name)).count(),
         };
         // Resampling cannot produce what never happened, so "none" and "all" get the exact binomial bound.
@@ -50,6 +51,15 @@ pub fn estimates(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, Estimat
         (name, Estimate { value, low, high })
     };
     measure(card, cases).into_iter().map(estimate).collect()
+}
+
+/// A ranking of classes is only as sure as its rarest class allows.
+fn groups_of_rarest_class(cases: &[&Case], class: impl Fn(&Case) -> Option<usize>) -> usize {
+    let mut groups: BTreeMap<usize, BTreeSet<&str>> = BTreeMap::new();
+    for (class, case) in cases.iter().filter_map(|case| Some((class(case)?, case))) {
+        groups.entry(class).or_default().insert(&case.row.group);
+    }
+    groups.values().map(BTreeSet::len).min().unwrap_or(0)
 }
 
 pub fn by_group<'a>(cases: &[&'a Case]) -> Vec<Vec<&'a Case>> {

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::ensure;
-use endocart::inference::model::{Model, sha256};
+use endocart::inference::model::sha256;
 
 use crate::data::Set;
 use crate::data::manifest::Split;
-use crate::recipe::{Recipe, Start};
+use crate::recipe::Recipe;
+use crate::start;
 
 /// The groups that one run does not learn from, and is measured on.
 pub struct Fold {
@@ -61,14 +62,12 @@ impl Fold {
 
 /// Refuses first weights that have already learned from the images to be held out.
 pub fn check_start(recipe: &Recipe) -> anyhow::Result<()> {
-    let Start::Model(card) = &recipe.start else { return Ok(()) };
-    let learned = Model::open(card)?.card.provenance.data;
+    let learned = start::credits(recipe)?;
     let seen: Vec<_> =
         recipe.data.sets.iter().map(|set| &set.credit).filter(|credit| learned.contains(credit)).collect();
     ensure!(
         seen.is_empty(),
-        "{} has learned from {seen:?}, so no fold would be unseen; start from ImageNet",
-        card.display()
+        "`start.model` has learned from {seen:?}, so no fold would be unseen; use `start.pretrained`"
     );
     Ok(())
 }

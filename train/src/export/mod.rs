@@ -23,6 +23,7 @@ use crate::network::Network;
 use crate::network::run::Pass;
 use crate::network::weights::Weights;
 use crate::recipe::Recipe;
+use crate::start;
 
 const CALIBRATION_IMAGES: usize = 128;
 /// How far any output of the FP32 file may lie from the tch network's.
@@ -45,6 +46,13 @@ impl Export<'_> {
         let _no_gradients = tch::no_grad_guard();
         let (mut card, stem) = (describe(self.recipe), self.recipe.network.mode.to_string());
         let path = card_path(self.recipe, folder)?;
+        match start::credits(self.recipe) {
+            Ok(mut inherited) => {
+                inherited.retain(|credit| !card.provenance.data.contains(credit));
+                card.provenance.data.extend(inherited);
+            }
+            Err(fault) => log::warn!("the card will not credit the data of `start.model`: {fault:#}"),
+        }
         let batches = sample_images(self.recipe, self.rows, CALIBRATION_IMAGES, self.weights.device())?;
         let ranges = calibration::calibrate(self.network, self.weights, &batches);
         let float = graph::write(self.network, self.weights, None);

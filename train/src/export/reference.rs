@@ -11,7 +11,7 @@ use endocart::phantom;
 use endocart::picture::input::ModelInput;
 use image::{GrayImage, RgbImage};
 
-const CANDIDATES: u64 = 40;
+const CANDIDATES: u64 = 60;
 
 struct Candidate {
     merit: f32,
@@ -54,8 +54,10 @@ pub fn write(
             pairs.clone().filter(|&(a, b)| a && b).count() as f32 / pairs.filter(|&(a, b)| a || b).count().max(1) as f32
         };
         let steadiness = overlap(&rounded, level).min(overlap(&outputs, level + 0.1 * (high - low)));
-        let merit =
-            steadiness + 0.1 * high + 0.03 * f32::from(overlap(&swapped, level) < 0.7) + 0.02 * class_margin(&outputs);
+        // Beyond these bounds either test is passed with room to spare.
+        let (steady, telling) = (steadiness.min(0.97), (1.0 - overlap(&swapped, level)).min(0.2));
+        let merit = steady + 0.5 * telling + 0.1 * high + 0.02 * class_margin(&outputs);
+        log::debug!("phantom {seed} is steady to {steadiness:.3}, and swapped colours move {telling:.3} of it");
         if best.as_ref().is_none_or(|best| merit > best.merit) {
             best = Some(Candidate { merit, image, outputs, level });
         }

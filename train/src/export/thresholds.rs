@@ -53,11 +53,12 @@ pub fn fit(mut analyser: Analyser, recipe: &Recipe, validation: &[&Row]) -> anyh
             example.mirror(view % 2 == 0);
         }
     }
-    Ok(choose(&card, recipe, &sightings, MIN_LESIONS * views))
+    Ok(choose(&card, recipe, &sightings, views))
 }
 
-/// A fit that has under `enough` sightings to go on is not made.
-pub fn choose(card: &Card, recipe: &Recipe, sightings: &[Sighting], enough: usize) -> Thresholds {
+/// Each image gives up to `views` of the sightings. A fit that has too few images to go on is not made.
+pub fn choose(card: &Card, recipe: &Recipe, sightings: &[Sighting], views: usize) -> Thresholds {
+    let enough = MIN_LESIONS * views;
     let mut chosen = card.thresholds.clone();
     let is_open = |key: &str| !recipe.set_thresholds.contains(key);
     let supported = |count: usize, keys: &str| {
@@ -93,10 +94,13 @@ pub fn choose(card: &Card, recipe: &Recipe, sightings: &[Sighting], enough: usiz
             }
             let calls = classed.iter().filter(|(_, given)| likeliest(given) == Some(class));
             let calls = calls.map(|(truth, given)| (tempered(given, class, chosen.temperature), *truth == class));
-            let level = class_level(calls.collect(), chosen.class, recipe.card.class_precision).unwrap_or_else(|| {
-                log::warn!("in validation `{name}` was not right often enough at any confidence, so it is not shown");
-                1.0
-            });
+            let level = class_level(calls.collect(), chosen.class, recipe.card.class_precision, MIN_CALLS * views)
+                .unwrap_or_else(|| {
+                    log::warn!(
+                        "in validation `{name}` was not right often enough at any confidence, so it is not shown"
+                    );
+                    1.0
+                });
             chosen.class_by_name.insert(name.clone(), level);
         }
     }
@@ -118,11 +122,11 @@ fn temperature(cases: &[(usize, &[f32])]) -> f64 {
 }
 
 /// The lowest level, from `least` up, at which the calls are right at least `precision` of the time.
-fn class_level(calls: Vec<(f64, bool)>, least: f64, precision: f64) -> Option<f64> {
+fn class_level(calls: Vec<(f64, bool)>, least: f64, precision: f64, fewest: usize) -> Option<f64> {
     let holds = |level: &f64| {
         let made = calls.iter().filter(|(confidence, _)| confidence >= level);
         let (right, count) = (made.clone().filter(|(_, right)| *right).count(), made.count());
-        count >= MIN_CALLS && right as f64 >= precision * count as f64
+        count >= fewest && right as f64 >= precision * count as f64
     };
     (0..1000).map(|step| f64::from(step) / 1000.0).filter(|&level| level >= least).find(holds)
 }

@@ -29,16 +29,21 @@ pub fn build(recipe: &NetworkRecipe) -> Network {
 pub fn loss(recipe: &Recipe, activations: &Activations, batch: &Batch) -> Terms {
     let (weights, mut terms) = (&recipe.loss, Terms::new());
     let (attention, logits) = (activations.logits("attention"), activations.logits("classes").flatten(1, -1));
+    let has_guest = batch.guest_classes.amax(1, false);
     if batch.task != Task::Localise {
-        terms.push(("class", class_loss(&logits, &batch.classes).mean(Kind::Float) * weights.class));
-        let pooled = class_loss(&pool_over(attention, &batch.lesion), &batch.classes);
-        terms.push(("lesion class", mean_where(&pooled, &batch.has_lesion()) * weights.lesion_class));
+        let either = batch.classes.maximum(&batch.guest_classes);
+        terms.push(("class", class_loss(&logits, &either).mean(Kind::Float) * weights.class));
+        let own = class_loss(&pool_over(attention, &(&batch.lesion - &batch.guest)), &batch.classes);
+        let guest = class_loss(&pool_over(attention, &batch.guest), &batch.guest_classes);
+        let pooled = mean_where(&own, &batch.has_lesion()) + mean_where(&((&own + guest) / 2.0), &has_guest);
+        terms.push(("lesion class", pooled * weights.lesion_class));
     }
     if batch.task != Task::Classify {
         let normal = recipe.network.normal_class().expect("the recipe was checked");
         let map = enlarge(&lesion_attention(attention, &logits, &batch.classes, normal), &batch.lesion);
         let loss = localisation_loss(&map, &batch.lesion, weights.attention_lesion_weight);
-        terms.push(("attention", mean_where(&loss, &batch.lesion_known) * weights.attention));
+        // One class's map should not cover two lesions.
+        terms.push(("attention", mean_where(&loss, &(&batch.lesion_known * (1.0 - has_guest))) * weights.attention));
         if recipe.network.decoder > 0 {
             terms.extend(lesion_terms(activations.logits("lesion"), batch, weights));
         }

@@ -41,11 +41,24 @@ pub fn edge_loss(logits: &Tensor, mask: &Tensor) -> Tensor {
     sum(&(loss * &band)) / (sum(&band) + 1.0)
 }
 
+/// For an image with no lesion, a loss that is a half when `area` of the picture is marked. Dice would be a half for
+/// one pixel, and so spend its slope on maps that are already empty.
+pub fn false_mark_loss(logits: &Tensor, area: f64) -> Tensor {
+    let marked = logits.sigmoid().mean_dim([1, 2, 3].as_slice(), false, Kind::Float);
+    &marked / (&marked + area)
+}
+
 /// The terms on the `lesion` map that the recipe asks for.
 pub fn lesion_terms(logits: &Tensor, batch: &Batch, weights: &LossWeights) -> Terms {
-    type Loss = fn(&Tensor, &Tensor) -> Tensor;
+    let mask = |logits: &Tensor, mask: &Tensor| {
+        let loss = mask_loss(logits, mask);
+        let Some(area) = weights.false_mark else { return loss };
+        let empty = cross_entropy(logits, &logits.zeros_like()) + false_mark_loss(logits, area);
+        loss.where_self(&batch.has_lesion().gt(0.0), &empty)
+    };
+    type Loss<'a> = &'a dyn Fn(&Tensor, &Tensor) -> Tensor;
     let all: [(_, Loss, _); 3] =
-        [("mask", mask_loss, weights.mask), ("peak", peak_loss, weights.peak), ("edge", edge_loss, weights.edge)];
+        [("mask", &mask, weights.mask), ("peak", &peak_loss, weights.peak), ("edge", &edge_loss, weights.edge)];
     let wanted = all.into_iter().filter(|&(_, _, weight)| weight != 0.0);
     wanted
         .map(|(name, loss, weight)| (name, mean_where(&loss(logits, &batch.lesion), &batch.lesion_known) * weight))

@@ -30,6 +30,9 @@ pub struct Recipe {
     /// adds does not make an old run look like another.
     #[serde(skip)]
     pub training_text: String,
+    /// The name or path under `start`, as written.
+    #[serde(skip)]
+    pub start_text: String,
     /// The keys under `card.thresholds`, which export leaves as they are.
     #[serde(skip)]
     pub set_thresholds: BTreeSet<String>,
@@ -149,6 +152,17 @@ pub struct Augment {
     pub video: f32,
     /// The chance that a normal image gets the lesion of another image in its batch.
     pub paste: f32,
+    pub pairs: Option<Pairs>,
+}
+
+/// A second lesion, pasted beside an image's own and classed by itself.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pairs {
+    pub chance: f32,
+    /// Counted from 0.
+    #[serde(default)]
+    pub from_epoch: usize,
 }
 
 impl Default for Augment {
@@ -166,6 +180,7 @@ impl Default for Augment {
             uneven: 0.0,
             video: 0.0,
             paste: 0.0,
+            pairs: None,
         }
     }
 }
@@ -187,6 +202,8 @@ pub struct LossWeights {
     pub peak: f64,
     /// On the pixels near the lesion's edge.
     pub edge: f64,
+    /// On an image with no lesion, Dice gives way to a loss that is a half when this share of the picture is marked.
+    pub false_mark: Option<f64>,
 }
 
 impl Default for LossWeights {
@@ -200,6 +217,7 @@ impl Default for LossWeights {
             attention_lesion_weight: 5.0,
             peak: 0.0,
             edge: 0.0,
+            false_mark: None,
         }
     }
 }
@@ -266,8 +284,12 @@ impl Recipe {
         recipe.set_thresholds = thresholds.into_iter().flat_map(|table| table.keys().cloned()).collect();
         recipe.training_text =
             serde_json::to_string(&["network", "augment", "schedule", "loss"].map(|name| written.get(name)))?;
+        if let Start::Pretrained(name) = &recipe.start {
+            recipe.start_text = name.clone();
+        }
         let folder = path.parent().unwrap_or(Path::new(""));
         if let Start::PretrainedFile(file) | Start::Model(file) = &mut recipe.start {
+            recipe.start_text = file.display().to_string();
             *file = folder.join(&file);
         }
         for set in &mut recipe.data.sets {
@@ -294,7 +316,10 @@ impl Recipe {
             Backbone::ResNet => ensure!([18, 34, 50, 101].contains(&network.depth), "depth must be 18, 34, 50 or 101"),
             Backbone::DinoV2 => {
                 ensure!((2..=MAX_DEPTH).contains(&network.depth), "depth must be from 2 to {MAX_DEPTH} blocks");
-                ensure!(network.mode == Mode::Colon, "the EUS network needs a ResNet");
+                ensure!(
+                    network.mode == Mode::Colon && network.decoder > 0,
+                    "the EUS network, and one without a decoder, needs a ResNet"
+                );
             }
         }
         let fits = |side: u32| (64..=2048).contains(&side) && side.is_multiple_of(32);
@@ -340,6 +365,8 @@ impl Recipe {
             [self.card.sensitivity, self.card.class_precision].iter().all(|share| (0.0..=1.0).contains(share)),
             "sensitivity and class_precision must be shares from 0 to 1"
         );
+        ensure!(self.loss.false_mark.is_none_or(|area| area > 0.0), "false_mark must be above 0");
+        ensure!(self.augment.pairs.is_none() || network.mode == Mode::Colon, "only a colon model learns from `pairs`");
         ensure!((0.1..=1.0).contains(&self.augment.min_crop), "min_crop must be from 0.1 to 1");
         Ok(())
     }

@@ -110,6 +110,25 @@ fn each_task_has_its_own_weighted_terms() {
 }
 
 #[test]
+fn each_lesion_of_a_pair_is_taught_its_own_class() {
+    let (mut network, input) = network_on([3, 1, 2]);
+    pyramid::class_head(&mut network, input, 3);
+    let weights = seeded(0, || Weights::random(&network, Device::Cpu));
+    set_weight(&weights, "classifier", &[1., 0., 0., 0., 1., 0., 0., 0., 1.]);
+    // Class 1 has a half on the left, and class 2 has three quarters on the right.
+    let features = tensor([1, 3, 1, 2], &[1.0, 1.0, 2.0, 1.0, 1.0, 6.0]).log();
+    let pair = Batch {
+        task: Task::Classify,
+        lesion: tensor([1, 1, 1, 2], &[1.0, 1.0]),
+        guest: tensor([1, 1, 1, 2], &[0.0, 1.0]),
+        guest_classes: tensor([1, 3], &[0.0, 0.0, 1.0]),
+        ..batch(tensor([1, 3], &[0.0, 1.0, 0.0]))
+    };
+    let terms = colon::loss(&recipe(Mode::Colon, &[]), &network.run(&weights, &features, Pass::EXACT), &pair);
+    assert_near(&terms[1].1, &[0.3 * (LN_2 + (LN_2 - 0.75_f32.ln()) / 2.0)]);
+}
+
+#[test]
 fn the_classifier_trains_alone_at_first_and_then_five_steps_to_one() {
     let row = |number: usize| {
         let (label, lesion) = match number {

@@ -92,16 +92,52 @@ fn no_false_alarm_in_a_few_groups_is_not_certainty() {
 }
 
 #[test]
+fn a_perfect_ranking_of_a_few_lesions_is_not_certainty_however_many_normal_images_there_are() {
+    let lesion = |group: usize| {
+        let class = 1 + group % 2;
+        let probabilities = (0..3).map(|index| f32::from(index == class)).collect();
+        let findings = vec![Finding { probabilities, ..Finding::default() }];
+        Case { label: Label::Class(class), findings, ..normal_case(group, true) }
+    };
+    let cases: Vec<Case> = (0..4).map(lesion).chain((4..200).map(|group| normal_case(group, false))).collect();
+    let auc = estimates(&card(), &cases.iter().collect::<Vec<_>>())["auc"];
+    assert!(auc.value == 1.0 && auc.low < 0.2, "{auc:?}");
+}
+
+#[test]
+fn the_mirrorings_of_a_few_images_do_not_switch_a_class_on() {
+    let call = |class: usize| Sighting {
+        peak: 1.0,
+        class: Some(class),
+        probabilities: (0..3).map(|index| f32::from(index == class)).collect(),
+    };
+    let sightings: Vec<_> = (0..100).map(|index| call(if index < 12 { 1 } else { 2 })).collect();
+    let level = |views| choose(&card(), &recipe(Mode::Colon, &[]), &sightings, views).of_class("non-neoplastic");
+    assert_eq!([level(1), level(4)], [0.7, 1.0]);
+}
+
+#[test]
+fn a_source_is_held_out_without_its_namesakes_in_another() {
+    let second = r#"phantom" }, { manifest = "other.csv", credit = "", own_groups = true }"#;
+    let recipe = recipe(Mode::Colon, &[(r#"phantom" }"#, second)]);
+    let sets =
+        ["a", "b"].map(|name| Set { name: name.into(), rows: (0..5).map(|group| row(group, Split::Train)).collect() });
+    let sets = data::without_namesakes(&recipe, &sets);
+    let without_a = folds::by_source(&sets).unwrap()[0].apply(&sets);
+    assert_eq!(data::rows(&without_a[1..], Split::Train).len(), 5);
+}
+
+#[test]
 fn the_peak_is_fitted_to_the_sensitivity_unless_the_recipe_sets_it() {
     let peaks = (0..200).map(|index| 0.5 + f64::from(index) / 512.0);
     let sightings: Vec<_> = peaks.map(|peak| Sighting { peak, class: None, probabilities: Vec::new() }).collect();
     let mut recipe = recipe(Mode::Colon, &[("simulated = true", "sensitivity = 0.75")]);
-    let fitted = choose(&card(), &recipe, &sightings, 20);
+    let fitted = choose(&card(), &recipe, &sightings, 1);
     // The 51st and the 13th lowest.
     assert_eq!((fitted.peak, fitted.keep), (0.597, Some(0.523)));
-    assert_eq!(choose(&card(), &recipe, &sightings[..19], 20), card().thresholds);
+    assert_eq!(choose(&card(), &recipe, &sightings[..19], 1), card().thresholds);
     recipe.set_thresholds.insert("peak".into());
-    assert_eq!(choose(&card(), &recipe, &sightings, 20).peak, card().thresholds.peak);
+    assert_eq!(choose(&card(), &recipe, &sightings, 1).peak, card().thresholds.peak);
 }
 
 #[test]
@@ -113,16 +149,16 @@ fn overconfidence_is_tempered_and_a_class_that_is_often_wrong_is_not_shown() {
     // Odds of 361 to 1 are claimed and 19 to 1 are true.
     let sure = [0.0, 1.0 / 362.0, 361.0 / 362.0];
     let sightings: Vec<_> = calls(95, 2, sure).chain(calls(5, 1, sure)).collect();
-    let fitted = choose(&card(), &recipe, &sightings, 20);
+    let fitted = choose(&card(), &recipe, &sightings, 1);
     assert_eq!([fitted.temperature, fitted.of_class("neoplastic"), fitted.of_class("non-neoplastic")], [2.0, 0.7, 1.0]);
 
     let (firm, weak) = ([0.0, 0.99, 0.01], [0.0, 0.8, 0.2]);
     let sightings: Vec<_> = calls(30, 1, firm).chain(calls(10, 1, weak)).chain(calls(5, 2, weak)).collect();
-    let fitted = choose(&card(), &recipe, &sightings, 20);
+    let fitted = choose(&card(), &recipe, &sightings, 1);
     assert!((0.75..0.81).contains(&fitted.of_class("non-neoplastic")), "{fitted:?}");
     let mut set = card();
     set.thresholds.class_by_name.insert("neoplastic".into(), 0.5);
-    let partly = choose(&set, &recipe, &sightings, 20);
+    let partly = choose(&set, &recipe, &sightings, 1);
     assert_eq!(
         ["neoplastic", "non-neoplastic"].map(|name| partly.of_class(name)),
         [0.5, fitted.of_class("non-neoplastic")]

@@ -66,6 +66,8 @@ pub fn batch(classes: Tensor) -> Batch {
         wall: half(),
         lesion_known: known(),
         wall_known: known(),
+        guest: half() * 0.0,
+        guest_classes: classes.zeros_like(),
         classes,
     }
 }

@@ -3,8 +3,8 @@
 use endocart::inference::card::Mode;
 use endocart_train::data::batch::plan;
 use endocart_train::data::manifest::{Row, Split};
-use endocart_train::data::paste::lesion_into;
-use endocart_train::network::losses::{edge_loss, peak_loss};
+use endocart_train::data::paste::{lesion_into, make_pairs};
+use endocart_train::network::losses::{edge_loss, false_mark_loss, peak_loss};
 use tch::{IndexOp, Tensor};
 
 use crate::fixture::{CPU, assert_near, recipe, row};
@@ -38,6 +38,13 @@ fn the_edge_loss_sees_only_the_edge() {
 }
 
 #[test]
+fn a_false_mark_of_the_stated_area_costs_a_half() {
+    let logits: Tensor = (square_mask(64) - 0.5) * 60.0;
+    assert_near(&false_mark_loss(&logits, 1.0 / 16.0), &[0.5]);
+    assert_near(&false_mark_loss(&logits.full_like(-30.0), 1.0 / 16.0), &[0.0]);
+}
+
+#[test]
 fn a_pasted_lesion_takes_the_hosts_tint_and_stays_out_of_the_dark() {
     let mask = square_mask(128).squeeze_dim(0);
     let stack = |level: f64, mask: &Tensor| {
@@ -48,6 +55,20 @@ fn a_pasted_lesion_takes_the_hosts_tint_and_stays_out_of_the_dark() {
     let pasted = lesion_into(&stack(0.3, &empty), &donor).unwrap();
     assert!(pasted.allclose(&stack(0.3, &mask), 1e-4, 1e-4, false));
     assert!(lesion_into(&stack(0.05, &empty), &donor).is_none());
+}
+
+#[test]
+fn a_second_lesion_is_mirrored_clear_of_the_first_or_not_pasted() {
+    let stack = |mask: &Tensor| Tensor::cat(&[&mask.full_like(0.5).repeat([3, 1, 1]), mask, &mask.zeros_like()], 0);
+    let pairs = |mask: &Tensor| {
+        let mut stacks = [stack(mask), stack(mask), stack(mask)];
+        (make_pairs(&mut stacks, &[0, 2], 1.0, &mut fastrand::Rng::with_seed(0)), stacks)
+    };
+    let corner = square_mask(128).squeeze_dim(0);
+    let (guests, stacks) = pairs(&corner);
+    assert_eq!(guests, [Some(2), None, Some(0)]);
+    assert!(stacks[0] == stack(&(&corner + corner.flip(2))) && stacks[1] == stack(&corner));
+    assert_eq!(pairs(&square_mask(64).squeeze_dim(0)).0, [None; 3]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Our optimisers against libtorch's, and the learning rate.
 
 use endocart::inference::card::Mode;
+use endocart_train::average;
 use endocart_train::network::weights::Weights;
 use endocart_train::optimiser::{BETA1, BETA2, EPSILON, Method, Optimiser, clip};
 use tch::nn::{self, OptimizerConfig};
@@ -77,4 +78,13 @@ fn only_a_long_gradient_is_clipped_and_it_keeps_its_direction() {
         clip(&weights, longest);
         assert_near(&Tensor::cat(&["a", "b"].map(|name| weights.0[name].grad()), 0), &expected);
     }
+}
+
+#[test]
+fn the_average_keeps_up_when_steps_are_left_out() {
+    let [mean, weights] = [0.0, 1.0].map(|value| Weights([("weight".into(), tensor([1], &[value]))].into()));
+    average::update(&mean, &weights, 1001..1003, 100.0);
+    assert_near(&mean.0["weight"], &[0.0]);
+    average::update(&mean, &weights, 1003..1009, 100.0);
+    assert_near(&mean.0["weight"], &[0.08]);
 }

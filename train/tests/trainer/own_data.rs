@@ -58,7 +58,7 @@ fn a_patient_on_both_sides_of_two_manifests_is_refused_and_so_is_a_broken_test_i
 fn a_run_with_frozen_stages_and_an_average_resumes_exactly_and_ends_on_time() {
     let project = Project::new(Mode::Colon);
     let schedule = ("epochs = 2", "epochs = 4, frozen_stages = 1, average = 1.0");
-    project.write_recipe("tiny.toml", &[schedule, ("uneven = 0.5", "video = 0.5, paste = 1.0")]);
+    project.write_recipe("tiny.toml", &[schedule, ("uneven = 0.5", "video = 0.5, paste = 1.0, pairs.chance = 1.0")]);
     let tensors = |run: &str, until: usize| -> std::collections::BTreeMap<_, _> {
         project.run(&format!("train tiny.toml --run {run} --until-step {until}"));
         tch::Tensor::read_safetensors(project.path(run).join("checkpoint.safetensors")).unwrap().into_iter().collect()

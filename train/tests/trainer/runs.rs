@@ -13,6 +13,7 @@ use endocart_train::evaluation::Figures;
 use endocart_train::export::{TOLERANCE, graph};
 use endocart_train::network::{self, run::Pass, weights::Weights};
 use endocart_train::recipe::Recipe;
+use endocart_train::start::TYPICAL_WEIGHT;
 use tch::Device;
 
 use crate::fixture::{Project, TRANSFORMER, seeded, tensor};
@@ -96,6 +97,11 @@ fn trains_resumes_exports_and_fine_tunes(mode: Mode, network: &[(&str, &str)], f
     assert_symmetric_int8(&int8);
     onnx::dequantise(&mut int8).unwrap();
     assert!(distance(&project, "tuned", &model, &graph::to_file(int8)) <= TOLERANCE);
+    let tuned = tch::Tensor::read_safetensors(project.path("tuned/checkpoint.safetensors")).unwrap();
+    for (_, weight) in tuned.iter().filter(|(name, _)| name == "encoder.layer.1.mlp.fc2.weight") {
+        assert!((weight.std(false).double_value(&[]) / TYPICAL_WEIGHT - 1.0).abs() < 0.05);
+    }
+    project.assert_refused("train tune.toml --run whole", "another start");
     assert!(project.run("train tune.toml --run tuned --until-step 3")[1].contains("epoch 1: loss"));
 }
 
@@ -164,6 +170,33 @@ fn a_checkpoint_serves_only_the_network_and_labels_that_it_was_trained_with() {
     let manifest = std::fs::read_to_string(project.path("set/manifest.csv")).unwrap();
     std::fs::write(project.path("set/manifest.csv"), manifest.replacen(",wall\n", ",unused\n", 1)).unwrap();
     project.assert_refused("train tiny.toml --run first", "other data");
+}
+
+#[test]
+fn a_checkpoint_that_does_not_name_its_start_resumes() {
+    let project = Project::new(Mode::Colon);
+    project.run("train tiny.toml --until-step 1");
+    let path = project.path("runs/tiny/checkpoint.safetensors");
+    let mut tensors = tch::Tensor::read_safetensors(&path).unwrap();
+    assert_eq!(tensors.extract_if(.., |(name, _)| name == "start").count(), 1);
+    tch::Tensor::write_safetensors(&tensors, &path).unwrap();
+    assert!(project.run("train tiny.toml --until-step 2")[1].contains("resuming at step 1"));
+}
+
+#[test]
+fn the_bundled_model_is_fine_tuned_as_the_manual_says_and_its_data_keeps_its_credit() {
+    let project = Project::new(Mode::Colon);
+    let manual = include_str!("../../../docs/own-data.md").split("```toml").nth(1).unwrap();
+    let engines = concat!(env!("CARGO_MANIFEST_DIR"), "/../engines/");
+    let recipe = manual.split("```").next().unwrap().replace("engines/", engines).replace("ours/", "set/");
+    std::fs::write(project.path("ours.toml"), &recipe).unwrap();
+    project.run("train ours.toml --until-step 1");
+    project.run("export ours.toml --precision int8");
+    let credits = Model::open(&project.path("runs/ours/colon.toml")).unwrap().card.provenance.data;
+    assert!(credits[0] == "Our endoscopy unit" && credits[1].starts_with("Kvasir"), "{credits:?}");
+
+    std::fs::write(project.path("shallow.toml"), recipe.replace("depth = 8", "depth = 6")).unwrap();
+    project.assert_refused("train shallow.toml", "greater than the recipe's");
 }
 
 #[test]
