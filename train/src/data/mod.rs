@@ -93,8 +93,14 @@ pub fn without_namesakes(recipe: &Recipe, sets: &[Set]) -> Vec<Set> {
         |row: &Row| Path::new(&row.image.to_string_lossy().to_lowercase()).ends_with(row.group.replace('\\', "/"));
     let mut sets = sets.to_vec();
     for (set, settings) in sets.iter_mut().zip(&recipe.data.sets) {
-        for row in set.rows.iter_mut().filter(|row| settings.own_groups || has_no_group(row)) {
-            if names.iter().filter(|names| names.contains(&row.group)).count() > 1 {
+        for row in &mut set.rows {
+            if names.iter().filter(|names| names.contains(&row.group)).count() < 2 {
+                continue;
+            }
+            if has_no_group(row) {
+                // Two sets may list one image. One that cannot be read is reported when it is opened.
+                row.group += &format!(" {}", &sha256(&std::fs::read(&row.image).unwrap_or_default())[..8]);
+            } else if settings.own_groups {
                 row.group += &format!(" of {}", set.name);
             }
         }

@@ -97,7 +97,7 @@ pub fn choose(card: &Card, recipe: &Recipe, sightings: &[Sighting], views: usize
             let level = class_level(calls.collect(), chosen.class, recipe.card.class_precision, MIN_CALLS * views)
                 .unwrap_or_else(|| {
                     log::warn!(
-                        "in validation `{name}` was not right often enough at any confidence, so it is not shown"
+                        "`{name}` is not shown: in validation it was too rare, or too often wrong at any confidence"
                     );
                     1.0
                 });

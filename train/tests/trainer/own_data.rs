@@ -55,6 +55,21 @@ fn a_patient_on_both_sides_of_two_manifests_is_refused_and_so_is_a_broken_test_i
 }
 
 #[test]
+fn an_image_without_a_group_is_one_patient_in_every_set_that_lists_it() {
+    let project = Project::new(Mode::Eus);
+    let second = r#"phantom" }, { manifest = "other/manifest.csv", credit = "" }"#;
+    project.write_recipe("tiny.toml", &[(r#"phantom" }"#, second)]);
+    std::fs::create_dir_all(project.path("other/images")).unwrap();
+    std::fs::write(project.path("set/manifest.csv"), "image,split\nimages/000001.png,train\n").unwrap();
+    std::fs::write(project.path("other/manifest.csv"), "image,split\nimages/000001.png,test\n").unwrap();
+    let place = |still| std::fs::copy(project.path(still), project.path("other/images/000001.png")).unwrap();
+    place("set/images/000002.png");
+    project.run("check tiny.toml");
+    place("set/images/000001.png");
+    project.assert_refused("check tiny.toml", "more than one split");
+}
+
+#[test]
 fn a_run_with_frozen_stages_and_an_average_resumes_exactly_and_ends_on_time() {
     let project = Project::new(Mode::Colon);
     let schedule = ("epochs = 2", "epochs = 4, frozen_stages = 1, average = 1.0");
