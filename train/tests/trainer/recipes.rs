@@ -69,7 +69,7 @@ fn an_experiment_changes_only_what_it_names() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("recipes/experiments");
     let names = std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
     let runs: BTreeSet<_> = names.map(|name| shipped(&format!("experiments/{name}")).training_text).collect();
-    assert_eq!(runs.len(), 10);
+    assert_eq!(runs.len(), 11);
     let [full, gfp] = ["experiments/eus-full.toml", "experiments/eus-gfp.toml"].map(shipped);
     assert!(gfp.network.parts.gfp && !gfp.network.parts.lfe_str_wall && gfp.set_thresholds.contains("peak"));
     assert_eq!([gfp.loss.attention, gfp.loss.class], [0.0, full.loss.class]);
