@@ -33,6 +33,8 @@ pub struct Reading {
     pub attention: Option<Attention>,
     /// The edges of the gut wall, for a model that finds it.
     pub wall: heapless::Vec<Outline, MAX_WALL_EDGES>,
+    /// The probability that the picture is from inside the body, for a model that says.
+    pub inside: Option<f32>,
 }
 
 /// One lesion in one frame.
@@ -41,7 +43,7 @@ pub struct Finding {
     /// Counts from 1 within a still; in video it follows the lesion.
     pub id: u32,
     pub outline: Outline,
-    /// The peak probability of lesion.
+    /// The probability that it is a lesion, if the card has a calibration. Otherwise the peak of `lesion`.
     pub score: f32,
     pub probabilities: Probabilities,
     /// The class may pass its threshold, but is not to be named: it could be a neighbour's, or is not steady yet.

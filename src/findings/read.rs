@@ -3,6 +3,7 @@
 use super::attention::Attention;
 use super::outline::{Outline, trace};
 use super::{Finding, Findings, MAX_FINDINGS, MAX_WALL_EDGES, Probabilities, Reading, likeliest};
+use crate::inference::calibration::Evidence;
 use crate::inference::card::{Card, MAX_CLASSES};
 use crate::inference::engine::{Map, Outputs};
 use crate::picture::geometry::{Bounds, Rect};
@@ -13,6 +14,8 @@ type Logits = heapless::Vec<f32, MAX_CLASSES>;
 /// A lesion does not sway another's class if it has less than this share of its size, or less of that class than this.
 const LEAST_LENDER: f32 = 0.15;
 const LENDER_CONFIDENCE: f32 = 0.6;
+/// FP16 cannot tell probabilities apart that lie nearer than this to 0 or 1, and back ends must agree on a score.
+const SATURATED: f32 = 1e-3;
 const WALL_LEVEL: f32 = 0.5;
 /// A smaller share of the picture is a speck, not wall.
 const MIN_WALL: f32 = 0.005;
@@ -34,24 +37,76 @@ pub fn reading(card: &Card, outputs: &Outputs, area: Rect) -> Reading {
     Reading { wall: edges.take(MAX_WALL_EDGES).collect(), ..lesions(card, outputs, area, touches_wall) }
 }
 
+/// A region of the `lesion` map, before the card's thresholds on its peak and its score.
+pub struct Candidate {
+    pub region: Region,
+    pub peak: f32,
+    pub evidence: Evidence,
+    pub score: f32,
+}
+
+impl Candidate {
+    fn reaches(&self, peak: f64, score: f64) -> bool {
+        f64::from(self.peak) >= peak && f64::from(self.score) >= score
+    }
+
+    /// Its outer edge, for a picture that filled `area` of its frame.
+    pub fn outline(&self, card: &Card, outputs: &Outputs, area: Rect) -> Option<Outline> {
+        trace(&outputs.lesion, &self.region, edge_level(card, outputs), area).into_iter().next()
+    }
+}
+
+/// The regions of the `lesion` map that are large enough to count, largest first.
+pub fn candidates(card: &Card, outputs: &Outputs) -> Vec<Candidate> {
+    let lesion = &outputs.lesion;
+    let level = edge_level(card, outputs);
+    let mut found = regions(lesion.width, lesion.height, |cell| lesion.values[cell] >= level);
+    found.retain(|region| region.cells.len() as f64 >= card.thresholds.area * lesion.values.len() as f64);
+    let candidate = |region: Region| {
+        let peak = region.cells.iter().map(|&cell| lesion.values[cell]).fold(0.0, f32::max);
+        let evidence = evidence(outputs, &region);
+        let score = card.calibration.map_or(peak, |calibration| calibration.probability(evidence) as f32);
+        Candidate { region, peak, evidence, score }
+    };
+    found.into_iter().map(candidate).collect()
+}
+
+/// The level of `lesion` at which a region's edge lies.
+fn edge_level(card: &Card, outputs: &Outputs) -> f32 {
+    let frame_class = outputs.classes.as_ref().and_then(|classes| card.classes.get(likeliest(&classes.values)?));
+    let of_class = frame_class.and_then(|class| card.thresholds.lesion_by_class.get(class));
+    *of_class.unwrap_or(&card.thresholds.lesion) as f32
+}
+
+fn evidence(outputs: &Outputs, region: &Region) -> Evidence {
+    let lesion = &outputs.lesion;
+    let logit = |cell: usize| {
+        let probability = lesion.values[cell].clamp(SATURATED, 1.0 - SATURATED);
+        (probability / (1.0 - probability)).ln()
+    };
+    let confidence = |map: &Map| mean_over(region, |cell| map.values[cell_under(cell, lesion, map)]);
+    Evidence {
+        lesion: mean_over(region, logit).into(),
+        confidence: outputs.confidence.as_ref().map_or(0.0, confidence).into(),
+    }
+}
+
+fn mean_over(region: &Region, value: impl Fn(usize) -> f32) -> f32 {
+    region.cells.iter().map(|&cell| value(cell)).sum::<f32>() / region.cells.len() as f32
+}
+
 /// The lesions, largest first. Only those for which `classed` holds get probabilities.
 fn lesions(card: &Card, outputs: &Outputs, area: Rect, classed: impl Fn(&Region) -> bool) -> Reading {
     let (lesion, thresholds) = (&outputs.lesion, &card.thresholds);
-    let frame_class = outputs.classes.as_ref().and_then(|classes| card.classes.get(likeliest(&classes.values)?));
-    let level =
-        *frame_class.and_then(|class| thresholds.lesion_by_class.get(class)).unwrap_or(&thresholds.lesion) as f32;
-    let peak = |region: &Region| region.cells.iter().map(|&cell| lesion.values[cell]).fold(0.0, f32::max);
-    let mut found = regions(lesion.width, lesion.height, |cell| lesion.values[cell] >= level);
-    found.retain(|region| {
-        f64::from(peak(region)) >= thresholds.keep_level()
-            && region.cells.len() as f64 >= thresholds.area * lesion.values.len() as f64
-    });
+    let mut found = candidates(card, outputs);
+    found.retain(|candidate| candidate.reaches(thresholds.keep_level(), thresholds.least_kept_score()));
     let (mut clear, mut faint): (Vec<_>, Vec<_>) =
-        found.into_iter().partition(|region| f64::from(peak(region)) >= thresholds.peak);
+        found.into_iter().partition(|candidate| candidate.reaches(thresholds.peak, thresholds.least_score()));
     let most = if card.single_lesion { 1 } else { MAX_FINDINGS };
     clear.truncate(most);
     faint.truncate(most - clear.len());
-    let finding = |(region, id): (&Region, u32)| {
+    let finding = |(candidate, id): (&Candidate, u32)| {
+        let region = &candidate.region;
         let of_frame = |classes: &Map| classes.values.iter().map(|p| p.max(1e-12).ln()).collect();
         let logits = match (&outputs.attention, &outputs.classes) {
             _ if !classed(region) => Logits::new(),
@@ -62,8 +117,8 @@ fn lesions(card: &Card, outputs: &Outputs, area: Rect, classed: impl Fn(&Region)
             (None, _) => Logits::new(),
         };
         let probabilities = softmax(&logits, thresholds.temperature as f32);
-        let outline = trace(lesion, region, level, area).into_iter().next()?;
-        Some(Finding { id, outline, score: peak(region), probabilities, ..Finding::default() })
+        let outline = candidate.outline(card, outputs, area)?;
+        Some(Finding { id, outline, score: candidate.score, probabilities, ..Finding::default() })
     };
     let [mut findings, mut faint]: [Findings; 2] =
         [&clear, &faint].map(|regions| regions.iter().zip(1..).filter_map(finding).collect());
@@ -76,7 +131,8 @@ fn lesions(card: &Card, outputs: &Outputs, area: Rect, classed: impl Fn(&Region)
         .chain(&mut faint)
         .for_each(|finding| finding.is_withheld = may_be_borrowed(finding, &neighbours));
     let attention = outputs.attention.as_ref().map(|logits| Attention::of(card, logits));
-    Reading { findings, faint, attention, wall: heapless::Vec::new() }
+    let inside = outputs.inside.as_ref().map(|inside| inside.values[0]);
+    Reading { findings, faint, attention, wall: heapless::Vec::new(), inside }
 }
 
 /// Each cell of `attention` sees most of the picture, so a lesion can take on the class of another. That is ruled
@@ -90,10 +146,7 @@ fn may_be_borrowed(finding: &Finding, lesions: &[(Bounds, Option<usize>)]) -> bo
 
 /// The class logits averaged over one region.
 fn pooled_logits(attention: &Map, lesion: &Map, region: &Region) -> Logits {
-    let mean = |logits: &[f32]| {
-        region.cells.iter().map(|&cell| logits[cell_under(cell, lesion, attention)]).sum::<f32>()
-            / region.cells.len() as f32
-    };
+    let mean = |logits: &[f32]| mean_over(region, |cell| logits[cell_under(cell, lesion, attention)]);
     attention.channels().map(mean).collect()
 }
 

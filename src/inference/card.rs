@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::calibration::Calibration;
+
 /// The card format that this release writes.
 pub const FORMAT: u32 = 1;
 pub const MAX_CLASSES: usize = 16;
@@ -54,6 +56,8 @@ pub struct Card {
     pub input: InputSize,
     #[serde(default)]
     pub thresholds: Thresholds,
+    /// Without it, a finding's score is the peak of `lesion`.
+    pub calibration: Option<Calibration>,
     pub files: BTreeMap<Precision, ModelFile>,
     pub reference: Option<Reference>,
     #[serde(default)]
@@ -80,6 +84,12 @@ pub struct Thresholds {
     /// In video, a lesion that is already marked needs only this peak. By default halfway from `lesion` to `peak`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keep: Option<f64>,
+    /// A region is a finding only if its score reaches this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
+    /// In video, a lesion that is already marked needs only this score. By default half of `score`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep_score: Option<f64>,
     /// A region is a finding only if it covers this share of the picture.
     pub area: f64,
     /// Below this probability a class is uncertain.
@@ -100,6 +110,8 @@ impl Default for Thresholds {
             lesion: 0.5,
             peak: 0.5,
             keep: None,
+            score: None,
+            keep_score: None,
             area: 0.001,
             class: 0.7,
             temperature: 1.0,
@@ -112,6 +124,14 @@ impl Default for Thresholds {
 impl Thresholds {
     pub fn keep_level(&self) -> f64 {
         self.keep.unwrap_or(self.lesion.midpoint(self.peak)).min(self.peak)
+    }
+
+    pub fn least_score(&self) -> f64 {
+        self.score.unwrap_or(0.0)
+    }
+
+    pub fn least_kept_score(&self) -> f64 {
+        self.keep_score.unwrap_or(self.least_score() / 2.0).min(self.least_score())
     }
 
     /// The probability from which a class is shown.
@@ -155,12 +175,24 @@ pub struct Provenance {
 impl Card {
     /// Says what is wrong with a card that parsed.
     pub fn check(&self) -> Result<(), String> {
-        let Thresholds { lesion, peak, keep, area, class, temperature, class_by_name, lesion_by_class } =
-            &self.thresholds;
+        let Thresholds {
+            lesion,
+            peak,
+            keep,
+            score,
+            keep_score,
+            area,
+            class,
+            temperature,
+            class_by_name,
+            lesion_by_class,
+        } = &self.thresholds;
         let by_class = || lesion_by_class.iter().chain(class_by_name);
         let mut named =
             by_class().map(|(name, _)| name).chain(self.reference.iter().flat_map(|reference| &reference.class));
-        let mut levels = [lesion, peak, area, class].into_iter().chain(keep).chain(by_class().map(|(_, level)| level));
+        let optional = [keep, score, keep_score].into_iter().flatten();
+        let mut levels =
+            [lesion, peak, area, class].into_iter().chain(optional).chain(by_class().map(|(_, level)| level));
         let sides = [("width", self.input.width), ("height", self.input.height)];
         if self.format != FORMAT {
             Err(format!("card format {} is unknown; this release reads format {FORMAT}", self.format))
@@ -174,6 +206,8 @@ impl Card {
             Err(format!("thresholds must be from 0 to 1, not {level}"))
         } else if !(0.01..=100.0).contains(temperature) {
             Err(format!("the temperature must be from 0.01 to 100, not {temperature}"))
+        } else if self.calibration.is_some_and(|calibration| !calibration.is_finite()) {
+            Err("the weights under [calibration] must be finite numbers".into())
         } else if let Some(name) = named.find(|name| !self.classes.contains(name)) {
             let advice = crate::text::did_you_mean(name, self.classes.iter().map(String::as_str));
             Err(format!("`{name}` is not one of the card's classes{advice}"))

@@ -38,6 +38,10 @@ pub struct Outputs {
     pub attention: Option<Map>,
     /// The probability of gut wall.
     pub wall: Option<Map>,
+    /// Raw logits by position, whose mean over a region says whether that region is a lesion.
+    pub confidence: Option<Map>,
+    /// The probability that the picture is from inside the body, as a map of one cell.
+    pub inside: Option<Map>,
 }
 
 /// An input or output as a back end reports it. A dynamic dimension is negative.
@@ -54,6 +58,8 @@ pub enum ContractError {
     Inputs(Vec<String>),
     #[error("the model has no `lesion` output")]
     NoLesion,
+    #[error("the card's [calibration] weighs `confidence`, but the model has no such output")]
+    NoConfidence,
     #[error("the model's `{0}` must be float32")]
     Type(String),
     #[error("the model's `{name}` has shape {found:?}, but its card calls for {expected}")]
@@ -73,23 +79,38 @@ impl Outputs {
             outputs.iter().find(|port| port.name == name).map(|port| port.check(expected)).transpose()
         };
         let (one, classes) = (Some(1), Some(card.classes.len() as i64));
+        let confidence = match card.calibration {
+            Some(calibration) if calibration.confidence != 0.0 => {
+                Some(output("confidence", &[one, one, None, None])?.ok_or(ContractError::NoConfidence)?)
+            }
+            _ => None,
+        };
         Ok(Self {
             lesion: output("lesion", &[one, one, None, None])?.ok_or(ContractError::NoLesion)?,
             classes: output("classes", &[one, classes])?,
             attention: output("attention", &[one, classes, None, None])?,
             wall: output("wall", &[one, one, None, None])?,
+            confidence,
+            inside: output("inside", &[one, one])?,
         })
     }
 
     /// The outputs that the model has, by their names in the graph, for a back end to fill.
     pub fn named_mut(&mut self) -> impl Iterator<Item = (&'static str, &mut Map)> {
-        let optional = [("classes", &mut self.classes), ("attention", &mut self.attention), ("wall", &mut self.wall)];
+        let optional = [
+            ("classes", &mut self.classes),
+            ("attention", &mut self.attention),
+            ("wall", &mut self.wall),
+            ("confidence", &mut self.confidence),
+            ("inside", &mut self.inside),
+        ];
         let present = optional.into_iter().filter_map(|(name, map)| Some((name, map.as_mut()?)));
         std::iter::once(("lesion", &mut self.lesion)).chain(present)
     }
 
     pub fn is_finite(&self) -> bool {
-        let optional = [&self.classes, &self.attention, &self.wall].into_iter().flatten();
+        let optional =
+            [&self.classes, &self.attention, &self.wall, &self.confidence, &self.inside].into_iter().flatten();
         optional.chain([&self.lesion]).all(|map| map.values.iter().all(|value| value.is_finite()))
     }
 }

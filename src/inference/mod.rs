@@ -3,6 +3,7 @@
 #[cfg(feature = "cart")]
 pub mod bundled;
 pub mod cache;
+pub mod calibration;
 pub mod card;
 pub mod cpu;
 pub mod cpu_runtime;

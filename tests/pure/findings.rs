@@ -1,4 +1,5 @@
 use endocart::findings::read::reading;
+use endocart::inference::calibration::Calibration;
 use endocart::inference::card::Card;
 use endocart::inference::engine::{Map, Outputs};
 use endocart::picture::geometry::{Point, Rect};
@@ -69,12 +70,39 @@ fn faint_regions_and_specks_are_not_findings() {
 }
 
 #[test]
+fn a_calibrated_score_decides_between_finding_faint_and_nothing() {
+    let mut card = card();
+    card.calibration = Some(Calibration { bias: -1.0, lesion: 0.0, confidence: 0.5 });
+    card.thresholds.score = Some(0.6);
+    let lesion = discs(&[[16.0, 16.0, 9.0, 1.0], [48.0, 16.0, 8.0, 1.0], [16.0, 48.0, 7.0, 1.0]]);
+    let confidence = Some(Map { width: 2, height: 2, values: vec![6.0, 2.0, -2.0, 9.0] });
+    let found = reading(&card, &Outputs { lesion, confidence, ..Outputs::default() }, AREA);
+    let percent = |score: f32| (100.0 * score).round();
+    // The logits are 2, 0 and -2, and a marked lesion is kept from 0.3.
+    assert_eq!(found.findings.iter().map(|finding| percent(finding.score)).collect::<Vec<_>>(), [88.0]);
+    assert_eq!(found.faint.iter().map(|finding| percent(finding.score)).collect::<Vec<_>>(), [50.0]);
+}
+
+#[test]
+fn a_map_that_saturates_in_fp16_gets_the_score_that_it_has_in_fp32() {
+    let card = Card { calibration: Some(Calibration { bias: -6.0, lesion: 1.0, confidence: 0.0 }), ..card() };
+    let score = |level: f32| {
+        let values = (0..64).map(|cell| if cell < 32 { level } else { 0.0 }).collect();
+        let outputs = Outputs { lesion: Map { width: 8, height: 8, values }, ..Outputs::default() };
+        reading(&card, &outputs, AREA).findings[0].score
+    };
+    assert_eq!(score(1.0), score(0.9997));
+    assert!((score(1.0) - 0.712).abs() < 1e-3 && score(0.99) < 0.2);
+}
+
+#[test]
 fn each_lesion_gets_the_class_under_it_and_normal_gets_no_label() {
     let lesion =
         discs(&[[16.0, 16.0, 9.0, 1.0], [48.0, 16.0, 8.0, 1.0], [16.0, 48.0, 7.0, 1.0], [48.0, 48.0, 6.0, 1.0]]);
     let logits = [[0.0, 0.0, 5.0, 0.0], [5.0, 0.0, 0.0, 3.0], [0.0, 5.0, 0.0, 3.1]];
     let attention = Some(Map { width: 2, height: 2, values: logits.concat() });
-    let (card, outputs) = (card(), Outputs { lesion, attention, classes: classes(&[0.0, 0.0, 1.0]), wall: None });
+    let (card, outputs) =
+        (card(), Outputs { lesion, attention, classes: classes(&[0.0, 0.0, 1.0]), ..Outputs::default() });
     let found = reading(&card, &outputs, AREA).findings;
     let labels: Vec<_> = found.iter().map(|finding| finding.label(&card).map(|(name, _)| name)).collect();
     assert_eq!(labels, [Some("non-neoplastic"), Some("neoplastic"), None, None]);
@@ -103,7 +131,7 @@ fn no_layer_is_named_unless_a_wall_touches_the_tumour() {
     let layer = |wall: &[[f32; 4]]| {
         let lesion = discs(&[[16.0, 16.0, 8.0, 1.0], [50.0, 10.0, 4.0, 1.0]]);
         let outputs =
-            Outputs { lesion, wall: Some(discs(wall)), classes: classes(&[0.05, 0.9, 0.05]), attention: None };
+            Outputs { lesion, wall: Some(discs(wall)), classes: classes(&[0.05, 0.9, 0.05]), ..Outputs::default() };
         let found = reading(&card, &outputs, AREA).findings;
         assert_eq!(found.len(), 1);
         found[0].label(&card).map(|(name, probability)| (name, (probability * 100.0).round()))

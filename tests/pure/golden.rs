@@ -39,6 +39,7 @@ fn outputs(still: &Still, card: &Card) -> Outputs {
         classes: Some(Map { width: 1, height: 1, values: classes.collect() }),
         wall: still.wall.as_ref().map(|wall| map(wall, 64)),
         lesion: map(&still.lesion, 64),
+        ..Outputs::default()
     }
 }
 
@@ -58,7 +59,12 @@ fn screen(name: &str, mode: Mode, still: &Still, (width, height): (u32, u32)) ->
         phantom::screen_corner(still.image.dimensions(), (width, height)).into(),
         still.image.dimensions().into(),
     );
-    let card = Card { name: format!("{mode}-1"), thresholds: Thresholds::default(), ..bundled::model(mode).card };
+    let card = Card {
+        name: format!("{mode}-1"),
+        thresholds: Thresholds::default(),
+        calibration: None,
+        ..bundled::model(mode).card
+    };
     let (mut style, mut surveyor, layout) = (Style::default(), Surveyor::new(Some(area)), Layout::rgb(width, height));
     surveyor.still(&Thumbnail::of(&(&image).into()));
     let (placement, glimpse) =

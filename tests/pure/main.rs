@@ -14,7 +14,11 @@ use endocart::picture::geometry::Point;
 
 /// Classes: normal, non-neoplastic, neoplastic.
 fn card() -> Card {
-    Card { thresholds: Thresholds { peak: 0.9, ..Thresholds::default() }, ..bundled::model(Mode::Colon).card }
+    Card {
+        thresholds: Thresholds { peak: 0.9, ..Thresholds::default() },
+        calibration: None,
+        ..bundled::model(Mode::Colon).card
+    }
 }
 
 fn round_finding(x: f32, y: f32, radius: f32, probabilities: &[f32]) -> Finding {

@@ -45,6 +45,12 @@ impl RunIdentity {
             if row.repeat != 1.0 {
                 text += &format!("{},", row.repeat);
             }
+            if row.outside {
+                text += "outside,";
+            }
+            if row.lends_distractors {
+                text += "distractors,";
+            }
             text += &[&contents(&row.image)?, &lesion, &wall, row.label.name(&recipe.network.classes), "\n"].join(",");
         }
         let total_steps = (0..recipe.schedule.epochs).map(|epoch| plan(training, &recipe.schedule, epoch).len()).sum();

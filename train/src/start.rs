@@ -14,7 +14,7 @@ use crate::network::backbone::Backbone;
 use crate::network::graph::{Conv, Op, Value};
 use crate::network::run::{Pass, positions_for};
 use crate::network::weights::{NORM_EPSILON, Weights, assign};
-use crate::network::{Network, transformer};
+use crate::network::{Network, heads, transformer};
 use crate::recipe::{NetworkRecipe, Recipe, Start};
 
 /// The deviation of the weights of a pretrained transformer's linear layers.
@@ -22,21 +22,26 @@ pub const TYPICAL_WEIGHT: f64 = 0.012;
 
 /// Gives random `weights` the start that the recipe names.
 pub fn apply(recipe: &Recipe, network: &Network, weights: &Weights, training: &[&Row]) -> anyhow::Result<()> {
+    let from_card = |card: &Path, deepened: bool| {
+        let batches = sample_images(recipe, training, 96, weights.device())?;
+        from_model(&recipe.network, network, weights, card, deepened, &batches)
+            .with_context(|| format!("cannot start from {}", card.display()))
+    };
     match &recipe.start {
         Start::Random => Ok(()),
         Start::Pretrained(name) => from_pretrained(&recipe.network, weights, &download(name)?),
         Start::PretrainedFile(file) => from_pretrained(&recipe.network, weights, file),
-        Start::Model(card) => {
-            let batches = sample_images(recipe, training, 96, weights.device())?;
-            from_model(&recipe.network, network, weights, card, &batches)
-                .with_context(|| format!("cannot start from {}", card.display()))
+        Start::Model(card) => from_card(card, false),
+        Start::Deepened { model, pretrained } => {
+            from_pretrained(&recipe.network, weights, &download(pretrained)?)?;
+            from_card(model, true)
         }
     }
 }
 
 /// The credits of the data that the first weights have learned from.
 pub fn credits(recipe: &Recipe) -> anyhow::Result<Vec<String>> {
-    let Start::Model(card) = &recipe.start else { return Ok(Vec::new()) };
+    let (Start::Model(card) | Start::Deepened { model: card, .. }) = &recipe.start else { return Ok(Vec::new()) };
     Ok(Model::open(card)?.card.provenance.data)
 }
 
@@ -89,6 +94,7 @@ fn from_model(
     network: &Network,
     weights: &Weights,
     card: &Path,
+    deepened: bool,
     batches: &[Tensor],
 ) -> anyhow::Result<()> {
     let model = Model::open(card)?;
@@ -107,7 +113,12 @@ fn from_model(
             assign(weights.get(owner, part), found);
             anyhow::Ok(())
         };
+        let is_new = |layer: &str| {
+            let may_be_new = heads::is_head(layer) || (deepened && recipe.backbone.level(layer).is_some());
+            may_be_new && find(layer, "weight").is_none()
+        };
         match &step.op {
+            Op::Conv(Conv { name, .. }) | Op::LayerNorm(name) if is_new(name) => {}
             Op::Conv(conv) if conv.name == "classifier" && model.card.classes != recipe.classes => {
                 log::info!("the classes differ from those of {}, so the class layer starts afresh", card.display());
             }

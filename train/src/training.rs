@@ -10,7 +10,7 @@ use fastrand::Rng;
 use tch::{Device, Tensor};
 
 use crate::checkpoint::{self, Checkpoint, RunIdentity};
-use crate::data::batch::{Batch, plan};
+use crate::data::batch::{Augmentation, Batch, plan};
 use crate::data::manifest::{Row, Split};
 use crate::data::{self, Set};
 use crate::network::Learner;
@@ -89,6 +89,7 @@ impl<'a> Trainer<'a> {
         std::thread::scope(|scope| {
             let (sender, batches) = sync_channel(2);
             scope.spawn(move || {
+                let distractors: Vec<&Row> = rows.iter().copied().filter(|row| row.lends_distractors).collect();
                 let steps = (0..recipe.schedule.epochs).flat_map(|epoch| {
                     let steps = plan(&rows, &recipe.schedule, epoch);
                     let count = steps.len();
@@ -99,7 +100,8 @@ impl<'a> Trainer<'a> {
                         return Some(());
                     }
                     let rng = Rng::with_seed(recipe.schedule.seed.rotate_left(32) ^ step as u64);
-                    let batch = Batch::load(recipe, &rows, Some((epoch, rng)), device);
+                    let augmentation = Augmentation { epoch, rng, distractors: &distractors };
+                    let batch = Batch::load(recipe, &rows, Some(augmentation), device);
                     sender
                         .send((step, batch.map(|batch| Batch { task, ..batch }), ends_epoch.then_some(epoch + 1)))
                         .ok()

@@ -21,6 +21,8 @@ pub struct Line<'a> {
     findings: Vec<FindingFields<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     wall: Vec<Polygon>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inside: Option<f64>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     simulated: bool,
 }
@@ -68,6 +70,7 @@ impl<'a> Line<'a> {
             area: xywh(area),
             findings: reading.findings.iter().filter_map(|finding| Some(fields(card?, finding))).collect(),
             wall: reading.wall.iter().map(polygon).collect(),
+            inside: reading.inside.map(rounded),
             simulated: card.is_some_and(|card| card.simulated),
         }
     }

@@ -14,12 +14,12 @@ pub fn happens(chance: f32, rng: &mut Rng) -> bool {
     chance > 0.0 && rng.f32() < chance
 }
 
-fn between(rng: &mut Rng, low: f32, high: f32) -> f32 {
+pub fn between(rng: &mut Rng, low: f32, high: f32) -> f32 {
     low + rng.f32() * (high - low)
 }
 
 /// A factor from 1/`most` to `most`, narrowed by `strength`.
-fn factor(rng: &mut Rng, most: f32, strength: f32) -> f64 {
+pub fn factor(rng: &mut Rng, most: f32, strength: f32) -> f64 {
     most.powf(strength * between(rng, -1.0, 1.0)).into()
 }
 
@@ -77,7 +77,7 @@ pub fn recolour(image: &Tensor, settings: &Augment, rng: &mut Rng) -> Tensor {
 }
 
 /// Random values from -1 to 1 on a grid of `knots` a side, smoothly enlarged to the size of `like`.
-fn field(channels: i64, knots: i64, like: &Tensor, rng: &mut Rng) -> Tensor {
+pub fn field(channels: i64, knots: i64, like: &Tensor, rng: &mut Rng) -> Tensor {
     let values: Vec<f32> = (0..channels * knots * knots).map(|_| between(rng, -1.0, 1.0)).collect();
     let coarse = Tensor::from_slice(&values).view([1, channels, knots, knots]);
     coarse.upsample_bilinear2d(&like.size()[1..], true, None, None).squeeze_dim(0)
@@ -97,7 +97,7 @@ fn roughen(mut image: Tensor, chance: f32, rng: &mut Rng) -> Tensor {
 }
 
 /// A Gaussian, round as from defocus or drawn out as from motion.
-fn blur(image: &Tensor, rng: &mut Rng) -> Tensor {
+pub fn blur(image: &Tensor, rng: &mut Rng) -> Tensor {
     const REACH: i64 = 4;
     let (along, (sin, cos)) = (between(rng, 0.5, 2.5), between(rng, 0.0, PI).sin_cos());
     let across = between(rng, 0.4, along.min(1.5));
@@ -118,7 +118,7 @@ fn blur(image: &Tensor, rng: &mut Rng) -> Tensor {
 pub fn reframe(mut stack: Tensor, settings: &Augment, rng: &mut Rng) -> Tensor {
     let (channels, height, width) = stack.size3().expect("a stack has three dimensions");
     if rng.f32() < settings.borders {
-        stack *= border(height, width, rng);
+        stack = with_border(stack, rng);
     }
     if rng.bool() {
         stack = stack.flip(2);
@@ -143,9 +143,21 @@ pub fn reframe(mut stack: Tensor, settings: &Augment, rng: &mut Rng) -> Tensor {
     stack
 }
 
-/// 1 inside an octagon or a circle, sometimes less a blanked inset. Each source frames its pictures in its
+/// Shrinks a stack as if the scope had drawn back, and fills the room with its mirror images.
+pub fn zoom_out(stack: &Tensor, rng: &mut Rng) -> Tensor {
+    let scale = between(rng, 0.52, 0.75);
+    let [height, width] = [stack.size()[1], stack.size()[2]];
+    let shrunk = [height, width].map(|side| (side as f32 * scale) as i64);
+    let small = stack.unsqueeze(0).internal_upsample_bilinear2d_aa(shrunk, false, None, None);
+    let (rows, columns) = (height - shrunk[0], width - shrunk[1]);
+    let (top, left) = (rng.i64(0..=rows), rng.i64(0..=columns));
+    small.reflection_pad2d([left, columns - left, top, rows - top]).squeeze_dim(0)
+}
+
+/// Blacks out all but an octagon or a circle, and sometimes an inset. Each source frames its pictures in its
 /// own way, and a model that could tell them apart by that would learn the source and not the lesion.
-fn border(height: i64, width: i64, rng: &mut Rng) -> Tensor {
+pub fn with_border(stack: Tensor, rng: &mut Rng) -> Tensor {
+    let [height, width] = [stack.size()[1], stack.size()[2]];
     let axis = |length| Tensor::linspace(-1.0, 1.0, length, (Kind::Float, Device::Cpu));
     let (x, y) = (axis(width).view([1, -1]), axis(height).view([-1, 1]));
     let mut inside = match rng.bool() {
@@ -155,5 +167,5 @@ fn border(height: i64, width: i64, rng: &mut Rng) -> Tensor {
     if rng.f32() < 0.3 {
         inside = inside.logical_and(&x.gt(f64::from(between(rng, -0.6, -0.3))).logical_or(&y.lt(0.4)));
     }
-    inside.to_kind(Kind::Float)
+    stack * inside.to_kind(Kind::Float)
 }

@@ -1,15 +1,11 @@
 //! Which rows each step learns from, and their tensors.
 
-use endocart::picture::frame::Frame;
-use endocart::picture::input::ModelInput;
 use fastrand::Rng;
-use image::RgbImage;
 use tch::{Device, Kind, Tensor};
 
-use super::augment::happens;
-use super::example::Example;
 use super::manifest::{Label, Lesion, Row};
-use super::{augment, paste, video};
+use super::paste;
+use super::sample::{Sample, Sampler};
 use crate::recipe::{NetworkRecipe, Recipe, Schedule};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,11 +53,20 @@ pub struct Batch {
     /// `[N]`, 1 or 0.
     pub lesion_known: Tensor,
     pub wall_known: Tensor,
+    pub inside: Tensor,
     /// `[N, classes]`: 1 for each class that the label leaves possible.
     pub classes: Tensor,
     /// The part of `lesion` that was pasted beside the image's own, and its class. Both are zero where there is none.
     pub guest: Tensor,
     pub guest_classes: Tensor,
+}
+
+/// What a training step's random changes need.
+pub struct Augmentation<'a> {
+    pub epoch: usize,
+    pub rng: Rng,
+    /// The rows that lend stool and tools.
+    pub distractors: &'a [&'a Row],
 }
 
 impl Batch {
@@ -70,55 +75,35 @@ impl Batch {
         Self::load(recipe, rows, None, device)
     }
 
-    /// Reads and stacks `rows`. For training, in an epoch and with a source of chance, they are augmented.
+    /// Reads and stacks `rows`, with the recipe's random changes if there is an `augmentation`.
     pub fn load(
         recipe: &Recipe,
         rows: &[&Row],
-        training: Option<(usize, Rng)>,
+        mut augmentation: Option<Augmentation>,
         device: Device,
     ) -> anyhow::Result<Self> {
-        let (epoch, mut rng) = training.unzip();
-        let size = epoch.map_or(recipe.network.input, |epoch| recipe.input_at(epoch));
-        let mut input = ModelInput::new(size.width, size.height);
-        let (mut stacks, mut known, mut labels) = (Vec::new(), Vec::new(), Vec::new());
+        let size = augmentation.as_ref().map_or(recipe.network.input, |step| recipe.input_at(step.epoch));
+        let mut sampler = Sampler::new(size);
+        let (mut stacks, mut flags, mut labels) = (Vec::new(), Vec::new(), Vec::new());
         for row in rows {
-            let mut example = Example::open(row)?;
-            if let Some(rng) = &mut rng
-                && happens(recipe.augment.video, rng)
-            {
-                video::degrade(&mut example.image, rng)?;
-            }
-            let (rect, label) = match &mut rng {
-                Some(rng) => augment::crop(&example, &recipe.augment, rng),
-                None => (example.area, example.label),
+            let Sample { stack, label, lesion_known, wall_known } = match &mut augmentation {
+                Some(step) => sampler.augmented(row, &recipe.augment, step.distractors, &mut step.rng)?,
+                None => sampler.plain(row)?,
             };
-            let mut prepare = |image: Option<&RgbImage>| {
-                let mut values = vec![0.0_f32; 3 * (size.width * size.height) as usize];
-                if let Some(image) = image {
-                    input.write(&Frame::from(image).crop(rect), &mut values);
-                }
-                Tensor::from_slice(&values).view([3, size.height.into(), size.width.into()])
-            };
-            let [lesion, wall] = [&example.lesion, &example.wall].map(|mask| prepare(mask.as_ref()).narrow(0, 0, 1));
-            let image = prepare(Some(&example.image));
-            stacks.push(match &mut rng {
-                Some(rng) => {
-                    let image = augment::recolour(&image, &recipe.augment, rng);
-                    augment::reframe(Tensor::cat(&[image, lesion, wall], 0), &recipe.augment, rng)
-                }
-                None => Tensor::cat(&[image, lesion, wall], 0),
-            });
-            known.extend([example.lesion.is_some(), example.wall.is_some()].map(f32::from));
+            stacks.push(stack);
+            flags.extend([lesion_known, wall_known, !row.outside].map(f32::from));
             labels.push(label);
         }
         let own = Tensor::stack(&stacks, 0).narrow(1, 3, 1);
         let mut guests = vec![None; rows.len()];
-        if let Some((epoch, rng)) = epoch.zip(rng.as_mut()) {
+        if let Some(Augmentation { epoch, rng, .. }) = &mut augmentation {
             let classed: Vec<usize> = (0..rows.len())
                 .filter(|&index| matches!(labels[index], Label::Class(_)) && rows[index].lesion != Lesion::NotAnnotated)
                 .collect();
-            paste::fill_normals(&mut stacks, &mut labels, recipe.augment.paste, rng);
-            if let Some(pairs) = recipe.augment.pairs.filter(|pairs| epoch >= pairs.from_epoch) {
+            let normal: Vec<usize> =
+                (0..rows.len()).filter(|&index| labels[index] == Label::Normal && !rows[index].outside).collect();
+            paste::fill_normals(&mut stacks, &mut labels, &normal, recipe.augment.paste, rng);
+            if let Some(pairs) = recipe.augment.pairs.filter(|pairs| *epoch >= pairs.from_epoch) {
                 guests = paste::make_pairs(&mut stacks, &classed, pairs.chance, rng);
             }
         }
@@ -130,7 +115,7 @@ impl Batch {
         };
         let guest_classes = guests.iter().flat_map(of_guest).collect();
         let stack = Tensor::stack(&stacks, 0).to(device);
-        let [known, classes, guest_classes] = [known, classes, guest_classes]
+        let [flags, classes, guest_classes] = [flags, classes, guest_classes]
             .map(|values| Tensor::from_slice(&values).view([rows.len() as i64, -1]).to(device));
         let guest = (stack.narrow(1, 3, 1) - own.to(device)) * guest_classes.amax(1, false).view([-1, 1, 1, 1]);
         Ok(Self {
@@ -138,8 +123,9 @@ impl Batch {
             images: stack.narrow(1, 0, 3),
             lesion: stack.narrow(1, 3, 1),
             wall: stack.narrow(1, 4, 1),
-            lesion_known: known.select(1, 0),
-            wall_known: known.select(1, 1),
+            lesion_known: flags.select(1, 0),
+            wall_known: flags.select(1, 1),
+            inside: flags.select(1, 2),
             classes,
             guest,
             guest_classes,

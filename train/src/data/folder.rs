@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use walkdir::WalkDir;
 
-use super::manifest::{Label, Lesion, Row, Split};
+use super::manifest::{Lesion, Row, Split};
 
 const EXTENSIONS: [&str; 6] = ["png", "jpg", "jpeg", "bmp", "tif", "tiff"];
 
@@ -20,15 +20,8 @@ pub fn rows(folder: &Path, test: f64) -> anyhow::Result<Vec<Row>> {
     for (name, image) in pictures(&images)? {
         // Starting with `images`, no cell can pass for a formula in a spreadsheet.
         let group: PathBuf = image.strip_prefix(folder)?.components().take(2).collect();
-        rows.push(Row {
-            lesion: masks.remove(&name).map_or(Lesion::NotAnnotated, Lesion::Mask),
-            wall: None,
-            label: Label::Unknown,
-            group: group.to_string_lossy().to_lowercase(),
-            split: Split::Train,
-            repeat: 1.0,
-            image,
-        });
+        let lesion = masks.remove(&name).map_or(Lesion::NotAnnotated, Lesion::Mask);
+        rows.push(Row { lesion, ..Row::new(image, group.to_string_lossy().to_lowercase(), Split::Train) });
     }
     ensure!(!rows.is_empty(), "{} holds no PNG, JPEG, BMP or TIFF file", images.display());
     ensure!(masks.is_empty(), "no image has the name of these masks: {:?}", masks.values());

@@ -49,6 +49,27 @@ pub struct Row {
     pub split: Split,
     /// How often an epoch shows it, on average.
     pub repeat: f64,
+    /// It shows something other than the inside of a body.
+    pub outside: bool,
+    /// Its stool, bubbles and tools may be pasted into other images.
+    pub lends_distractors: bool,
+}
+
+impl Row {
+    /// An image of which nothing is known yet.
+    pub fn new(image: PathBuf, group: String, split: Split) -> Self {
+        Self {
+            image,
+            lesion: Lesion::NotAnnotated,
+            wall: None,
+            label: Label::Unknown,
+            group,
+            split,
+            repeat: 1.0,
+            outside: false,
+            lends_distractors: false,
+        }
+    }
 }
 
 impl Label {
@@ -172,5 +193,5 @@ fn parse_row<'a>(cell: impl Fn(&str) -> &'a str, folder: &Path, network: &Networ
         },
     };
     let group = if cell("group").is_empty() { cell("image") } else { cell("group") }.to_lowercase();
-    Ok(Row { image, lesion, wall: file("wall")?, label, group, split, repeat: 1.0 })
+    Ok(Row { lesion, wall: file("wall")?, label, ..Row::new(image, group, split) })
 }

@@ -4,8 +4,11 @@ pub mod augment;
 pub mod batch;
 pub mod example;
 pub mod folder;
+pub mod light;
 pub mod manifest;
 pub mod paste;
+pub mod patch;
+pub mod sample;
 pub mod video;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,9 +17,9 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use endocart::inference::model::sha256;
 use example::Example;
-use manifest::{Lesion, Row, Split};
+use manifest::{Label, Lesion, Row, Split};
 
-use crate::recipe::Recipe;
+use crate::recipe::{Recipe, SetRecipe};
 
 /// The rows of one manifest.
 #[derive(Clone)]
@@ -35,8 +38,11 @@ pub fn open(recipe: &Recipe) -> anyhow::Result<Vec<Set>> {
 pub fn read(recipe: &Recipe) -> anyhow::Result<Vec<Set>> {
     let (mut sets, mut faults) = (Vec::new(), Vec::new());
     for set in &recipe.data.sets {
-        let read = manifest::read(&set.manifest, &recipe.network).and_then(|rows| {
+        let read = manifest::read(&set.manifest, &recipe.network).and_then(|mut rows| {
             check_groups(&rows).with_context(|| set.manifest.display().to_string())?;
+            if set.outside {
+                mark_outside(&mut rows).with_context(|| set.manifest.display().to_string())?;
+            }
             Ok(rows)
         });
         let stem = set.manifest.file_stem().filter(|&stem| stem != "manifest");
@@ -54,15 +60,31 @@ pub fn read(recipe: &Recipe) -> anyhow::Result<Vec<Set>> {
     Ok(sets)
 }
 
+/// There is no lesion outside the body, so such rows need no label.
+fn mark_outside(rows: &mut [Row]) -> anyhow::Result<()> {
+    for row in rows {
+        ensure!(
+            matches!(row.label, Label::Normal | Label::Unknown),
+            "the recipe says that this set is `outside` the body, but {} is labelled as a lesion",
+            row.image.display()
+        );
+        row.outside = true;
+        row.label = Label::Normal;
+    }
+    Ok(())
+}
+
 /// Carves validation from the training rows, and applies what the recipe says of each set.
 pub fn prepare(recipe: &Recipe, mut sets: Vec<Set>) -> Vec<Set> {
     // A patient who appears in two sets is held out of both.
     let carved = sets.iter().zip(&recipe.data.sets).filter(|(_, settings)| settings.validate);
+    let share = |settings: &SetRecipe| settings.validation.unwrap_or(recipe.data.validation);
     let held_out: BTreeSet<_> =
-        carved.flat_map(|(set, _)| groups_for_share(&set.rows, recipe.data.validation)).collect();
+        carved.flat_map(|(set, settings)| groups_for_share(&set.rows, share(settings))).collect();
     for (set, settings) in sets.iter_mut().zip(&recipe.data.sets) {
         for row in set.rows.iter_mut().filter(|row| row.split == Split::Train) {
             row.repeat = settings.repeat;
+            row.lends_distractors = settings.distractors && row.label == Label::Normal;
             if held_out.contains(&row.group) {
                 row.split = Split::Validation;
             } else if !settings.masks {

@@ -1,6 +1,7 @@
 //! What a model made of one image, set against the truth.
 
 use endocart::analyser::Analyser;
+use endocart::findings::outline::Outline;
 use endocart::findings::{Finding, Reading, read};
 use endocart::inference::card::{Card, MarkerShape};
 use endocart::picture::frame::Frame;
@@ -8,9 +9,13 @@ use endocart::picture::geometry::{Bounds, Point, iou};
 use endocart::picture::regions::regions;
 use image::RgbImage;
 
+use super::appearance::Appearance;
 use super::measures::Overlap;
 use crate::data::example::Example;
 use crate::data::manifest::{Label, Row};
+
+/// A finding is the lesion if at least this share of it lies on the mask.
+const ON_LESION: f64 = 0.25;
 
 /// It keeps no pixels, so that a large set fits in memory.
 #[derive(Clone, Debug)]
@@ -19,8 +24,14 @@ pub struct Case {
     pub row: Row,
     pub label: Label,
     pub findings: Vec<Finding>,
-    /// The highest value of the `lesion` map, marked or not.
-    pub peak: f32,
+    /// The highest score of any region, marked or not.
+    pub score: f32,
+    /// Where the lesion's place is known.
+    pub lesion: Option<TrueLesion>,
+    /// Each finding's score and whether it lies on a lesion, where that is known.
+    pub calls: Vec<(f64, bool)>,
+    /// The probability that the picture is from inside the body, for a model that says.
+    pub inside: Option<f32>,
     /// For an outlining model, where the lesion's place is known.
     pub dice: Option<f64>,
     /// The best overlap of a finding's box with the box round the largest true lesion.
@@ -32,19 +43,43 @@ pub struct Case {
     pub wall: Option<Overlap>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct TrueLesion {
+    pub appearance: Appearance,
+    /// The highest score of any region on it, marked or not.
+    pub score: f32,
+    /// A finding lies on it.
+    pub is_located: bool,
+}
+
 impl Case {
     pub fn examine(analyser: &mut Analyser, set: &str, row: &Row) -> anyhow::Result<Self> {
         let example = Example::open(row)?;
         let (card, outputs) = analyser.answer(&Frame::from(&example.image).crop(example.area))?;
-        let Reading { findings, wall, .. } = read::reading(card, outputs, example.area);
+        let Reading { findings, wall, inside, .. } = read::reading(card, outputs, example.area);
         let truth = example.lesion.as_ref().and_then(largest_lesion);
         let outlined = example.lesion.as_ref().filter(|_| truth.is_some() && card.marker == MarkerShape::Outline);
         let shown = findings.first().and_then(|largest| largest.label(card));
+        let candidates = read::candidates(card, outputs);
+        let call = |found: &Finding| Some((found.score.into(), is_on_lesion(&found.outline, &example)?));
+        let calls: Vec<(f64, bool)> = findings.iter().filter_map(call).collect();
+        let on_lesion = candidates.iter().filter(|candidate| {
+            let outline = candidate.outline(card, outputs, example.area);
+            outline.and_then(|outline| is_on_lesion(&outline, &example)) == Some(true)
+        });
+        let lesion = example.lesion.as_ref().filter(|_| truth.is_some()).map(|mask| TrueLesion {
+            appearance: Appearance::of(&example, mask),
+            score: on_lesion.map(|candidate| candidate.score).fold(0.0, f32::max),
+            is_located: calls.iter().any(|&(_, is_lesion)| is_lesion),
+        });
         Ok(Self {
             set: set.into(),
             row: row.clone(),
             label: example.label,
-            peak: outputs.lesion.values.iter().copied().fold(0.0, f32::max),
+            score: candidates.iter().map(|candidate| candidate.score).fold(0.0, f32::max),
+            lesion,
+            calls,
+            inside,
             dice: outlined.map(|mask| Overlap::of_outlines(findings.iter().map(|found| &found.outline), mask).dice()),
             iou: truth.map(|truth| findings.iter().map(|found| iou(&found.bounds(), &truth)).fold(0.0, f32::max)),
             shown: shown.and_then(|(name, _)| card.classes.iter().position(|class| class == name)),
@@ -80,6 +115,11 @@ impl Case {
     pub fn probabilities(&self) -> Option<&[f32]> {
         self.findings.first().map(|largest| &largest.probabilities[..]).filter(|given| !given.is_empty())
     }
+}
+
+/// `None` if nobody has said where the lesion is.
+pub fn is_on_lesion(outline: &Outline, example: &Example) -> Option<bool> {
+    Some(Overlap::of_outlines([outline], example.lesion.as_ref()?).precision() >= ON_LESION)
 }
 
 fn largest_lesion(mask: &RgbImage) -> Option<Bounds> {

@@ -6,7 +6,8 @@ use endocart::findings::likeliest;
 use endocart::inference::card::Card;
 use fastrand::Rng;
 
-use super::case::Case;
+use super::appearance::Appearance;
+use super::case::{Case, TrueLesion};
 use super::measures::{calibration_error, mean, mean_auc, quantile};
 
 const RESAMPLES: usize = 1000;
@@ -73,6 +74,17 @@ fn measure(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, f64> {
     let share = |of: &dyn Fn(&Case) -> Option<bool>| average(&|case| of(case).map(f64::from));
     let marked = |lesion: bool| share(&|case| (case.has_lesion()? == lesion).then(|| case.is_marked()));
     let found_at = |level: f32| share(&|case| Some(case.iou? >= level));
+    let of_lesions = |wanted: fn(Appearance) -> bool, found: &dyn Fn(TrueLesion) -> bool| {
+        share(&|case| case.lesion.filter(|lesion| wanted(lesion.appearance)).map(found))
+    };
+    let located = |wanted| of_lesions(wanted, &|lesion| lesion.is_located);
+    let [strict, lenient] = [0.02, 0.05].map(|rate| score_for_false_positives(cases, rate));
+    let sensitivity = |level: Option<f64>, wanted| {
+        level.and_then(|level| of_lesions(wanted, &|lesion| f64::from(lesion.score) > level))
+    };
+    let called_right = |outside: bool| {
+        share(&|case| case.inside.filter(|_| case.row.outside == outside).map(|inside| (inside < 0.5) == outside))
+    };
     let even = even_odds(card);
     let pictures: Vec<(usize, &[f32])> = cases
         .iter()
@@ -82,6 +94,18 @@ fn measure(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, f64> {
     let figures = [
         ("lesion marked", marked(true)),
         ("normal marked", marked(false)),
+        ("located", located(|_| true)),
+        ("located, small", located(|lesion| lesion.small)),
+        ("located, flat", located(|lesion| lesion.flat)),
+        ("located, red", located(|lesion| lesion.red)),
+        ("sensitivity at 2% false positives", sensitivity(strict, |_| true)),
+        ("sensitivity at 5% false positives", sensitivity(lenient, |_| true)),
+        ("sensitivity at 5% false positives, small", sensitivity(lenient, |lesion| lesion.small)),
+        ("sensitivity at 5% false positives, flat", sensitivity(lenient, |lesion| lesion.flat)),
+        ("sensitivity at 5% false positives, red", sensitivity(lenient, |lesion| lesion.red)),
+        ("score calibration error", calibration_error(&finding_calls(cases))),
+        ("called inside", called_right(false)),
+        ("called outside", called_right(true)),
         ("dice", average(&|case| case.dice)),
         ("found at iou 0.3", found_at(0.3)),
         ("found at iou 0.5", found_at(0.5)),
@@ -97,6 +121,21 @@ fn measure(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, f64> {
         ("wall recall", average(&|case| Some(case.wall?.recall()))),
     ];
     figures.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+/// The score that at most `rate` of the normal gut images exceed. `None` if they are too few to tell that rate.
+fn score_for_false_positives(cases: &[&Case], rate: f64) -> Option<f64> {
+    let normal = cases.iter().filter(|case| case.has_lesion() == Some(false) && !case.row.outside);
+    let mut negated: Vec<f64> = normal.map(|case| -f64::from(case.score)).collect();
+    if negated.len() as f64 * rate < 1.0 {
+        return None;
+    }
+    quantile(&mut negated, rate).map(|score| -score)
+}
+
+/// Each finding's score, and whether it lies on a lesion.
+pub fn finding_calls(cases: &[&Case]) -> Vec<(f64, bool)> {
+    cases.iter().flat_map(|case| &case.calls).copied().collect()
 }
 
 pub fn even_odds(card: &Card) -> Vec<f32> {

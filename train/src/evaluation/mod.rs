@@ -1,5 +1,6 @@
 //! Measures an exported model through the cart's own path, from the image to the outlines that it draws.
 
+pub mod appearance;
 pub mod case;
 pub mod figures;
 pub mod folds;

@@ -3,6 +3,7 @@
 pub mod calibration;
 pub mod graph;
 mod reference;
+pub mod score;
 pub mod thresholds;
 
 use std::collections::BTreeMap;
@@ -44,7 +45,7 @@ impl Export<'_> {
     /// compared with the network first, and each file is put through the self-test.
     pub fn write(&self, folder: &Path, precisions: &[Precision]) -> anyhow::Result<PathBuf> {
         let _no_gradients = tch::no_grad_guard();
-        let (mut card, stem) = (describe(self.recipe), self.recipe.network.mode.to_string());
+        let (mut card, stem) = (describe(self.recipe), self.recipe.stem());
         let path = card_path(self.recipe, folder)?;
         match start::credits(self.recipe) {
             Ok(mut inherited) => {
@@ -82,7 +83,8 @@ impl Export<'_> {
         // Without the reference there is no self-test, which a barely trained model would fail.
         let untested = Model::in_folder(Card { reference: None, ..card.clone() }, folder);
         let coarsest = *precisions.iter().min().context("no precision was asked for")?;
-        card.thresholds = thresholds::fit(evaluation::load(&untested, coarsest)?, self.recipe, self.validation)?;
+        let mut analyser = evaluation::load(&untested, coarsest)?;
+        thresholds::fit(&mut card, &mut analyser, self.recipe, self.validation)?;
         std::fs::write(&path, toml::to_string_pretty(&card)?)?;
         let model = Model::open(&path)?;
         for &precision in precisions {
@@ -132,6 +134,7 @@ fn describe(recipe: &Recipe) -> Card {
         single_lesion: is_eus,
         input: network.input,
         thresholds: words.thresholds,
+        calibration: network.confidence.then_some(score::UNFITTED),
         files: BTreeMap::new(),
         reference: None,
         provenance: Provenance { terms: words.terms, light: words.light, data },
@@ -141,7 +144,7 @@ fn describe(recipe: &Recipe) -> Card {
 
 /// Where the card goes in `folder`. Recipes have such names too, and must not be overwritten.
 pub fn card_path(recipe: &Recipe, folder: &Path) -> anyhow::Result<PathBuf> {
-    let path = folder.join(format!("{}.toml", recipe.network.mode));
+    let path = folder.join(format!("{}.toml", recipe.stem()));
     let is_card = || endocart::text::read_toml::<toml::Table>(&path).is_ok_and(|table| table.contains_key("files"));
     ensure!(
         !path.exists() || is_card(),

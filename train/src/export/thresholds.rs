@@ -1,13 +1,16 @@
-//! Fits a card's thresholds to the validation images, except those that the recipe sets.
+//! Fits a card's calibration and thresholds to the validation images, except those that the recipe sets.
 
 use endocart::analyser::Analyser;
-use endocart::findings::{Finding, likeliest};
+use endocart::findings::{likeliest, read};
+use endocart::inference::calibration::Evidence;
 use endocart::inference::card::{Card, Thresholds};
 use endocart::picture::frame::Frame;
 
+use super::score;
 use crate::data::example::Example;
 use crate::data::manifest::{Label, Row};
-use crate::evaluation::measures::{Overlap, quantile};
+use crate::evaluation::case::is_on_lesion;
+use crate::evaluation::measures::quantile;
 use crate::recipe::Recipe;
 
 /// Fewer lesions than this would fit noise.
@@ -16,44 +19,68 @@ const MIN_LESIONS: usize = 20;
 const MIN_CALLS: usize = 10;
 /// Rounding decides among peaks above this.
 const MAX_PEAK: f64 = 0.99;
+/// However easy the validation lesions, a region that is this likely to be one is marked.
+const MAX_SCORE: f64 = 0.8;
 /// A marked lesion is kept at a level that loses this share of what `peak` loses.
 const KEEP_LOSSES: f64 = 0.25;
-/// A finding is the lesion if at least this share of it lies on the mask.
-const ON_LESION: f64 = 0.25;
 
-/// A validation lesion as the model sees it with no peak threshold and a temperature of 1.
+/// A validation lesion as the model sees it with no thresholds on peak and score, and a temperature of 1.
 pub struct Sighting {
-    pub peak: f64,
+    /// The best of the regions on it: a peak, or a calibrated probability.
+    pub score: f64,
     pub class: Option<usize>,
     pub probabilities: Vec<f32>,
 }
 
-/// Each lesion image is shown in every mirroring that training uses, which steadies a fit to few images.
-pub fn fit(mut analyser: Analyser, recipe: &Recipe, validation: &[&Row]) -> anyhow::Result<Thresholds> {
-    let card = analyser.card.clone();
-    analyser.card.thresholds = Thresholds { peak: 0.0, temperature: 1.0, ..card.thresholds.clone() };
+/// Each image is shown in every mirroring that training uses, which steadies a fit to few images.
+pub fn fit(card: &mut Card, analyser: &mut Analyser, recipe: &Recipe, validation: &[&Row]) -> anyhow::Result<()> {
     let views = if recipe.augment.any_way_up { 4 } else { 2 };
-    let mut sightings = Vec::new();
+    let mut open = card.clone();
+    open.thresholds = Thresholds { peak: 0.0, score: None, temperature: 1.0, ..open.thresholds };
+    let mut answers = Vec::new();
+    let mut regions: Vec<(Evidence, bool)> = Vec::new();
     for row in validation {
         let mut example = Example::open(row)?;
-        if matches!(example.label, Label::Normal | Label::Unknown) {
+        if example.label == Label::Unknown || (example.label == Label::Normal && card.calibration.is_none()) {
             continue;
         }
         for view in 0..views {
-            let found = analyser.analyse(&Frame::from(&example.image).crop(example.area), example.area)?.findings;
-            let is_lesion = |finding: &&Finding| {
-                let on = |mask| Overlap::of_outlines([&finding.outline], mask).precision() >= ON_LESION;
-                example.lesion.as_ref().is_none_or(on)
-            };
-            sightings.extend(found.iter().find(is_lesion).map(|largest| Sighting {
-                peak: found.iter().filter(is_lesion).map(|finding| finding.score.into()).fold(0.0, f64::max),
-                class: if let Label::Class(class) = example.label { Some(class) } else { None },
-                probabilities: largest.probabilities.to_vec(),
-            }));
+            let (_, outputs) = analyser.answer(&Frame::from(&example.image).crop(example.area))?;
+            let mut on_lesion = Vec::new();
+            for candidate in read::candidates(&open, outputs) {
+                let outline = candidate.outline(&open, outputs, example.area).unwrap_or_default();
+                let truth = is_on_lesion(&outline, &example);
+                regions.extend(truth.map(|truth| (candidate.evidence, truth)));
+                if truth != Some(false) {
+                    on_lesion.push((candidate.peak, candidate.evidence));
+                }
+            }
+            let findings = read::reading(&open, outputs, example.area).findings;
+            if let Some(largest) = findings.iter().find(|found| is_on_lesion(&found.outline, &example) != Some(false)) {
+                answers.push((on_lesion, example.label, largest.probabilities.to_vec()));
+            }
             example.mirror(view % 2 == 0);
         }
     }
-    Ok(choose(&card, recipe, &sightings, views))
+    if card.calibration.is_some() {
+        match score::fit(&regions, views) {
+            Some(fitted) => card.calibration = Some(fitted),
+            None => {
+                log::warn!("validation has too few true or false regions to calibrate the score; raise `validation`")
+            }
+        }
+    }
+    let score = |&(peak, evidence): &(f32, Evidence)| {
+        card.calibration.map_or(peak.into(), |calibration| calibration.probability(evidence))
+    };
+    let sightings = answers.into_iter().map(|(on_lesion, label, probabilities)| Sighting {
+        score: on_lesion.iter().map(score).fold(0.0, f64::max),
+        class: if let Label::Class(class) = label { Some(class) } else { None },
+        probabilities,
+    });
+    let sightings: Vec<Sighting> = sightings.collect();
+    card.thresholds = choose(card, recipe, &sightings, views);
+    Ok(())
 }
 
 /// Each image gives up to `views` of the sightings. A fit that has too few images to go on is not made.
@@ -70,17 +97,22 @@ pub fn choose(card: &Card, recipe: &Recipe, sightings: &[Sighting], views: usize
 
     // Lesions set the level and normal images do not: those come from few sequences, and a level that barely
     // clears them would raise false alarms at the next hospital.
-    if (is_open("peak") || is_open("keep")) && supported(sightings.len(), "`peak` and `keep`") {
-        let mut peaks: Vec<f64> = sightings.iter().map(|sighting| sighting.peak).collect();
-        let mut losing = |share| down(quantile(&mut peaks, share).unwrap_or(0.0).min(MAX_PEAK));
-        let lost = 1.0 - recipe.card.sensitivity;
+    let mut scores: Vec<f64> = sightings.iter().map(|sighting| sighting.score).collect();
+    let mut losing = |share| down(quantile(&mut scores, share).unwrap_or(0.0).min(MAX_PEAK));
+    let lost = 1.0 - recipe.card.sensitivity;
+    if card.calibration.is_some() {
+        if is_open("score") && supported(sightings.len(), "`score`") {
+            chosen.score = Some(losing(lost).min(MAX_SCORE));
+        }
+    } else if (is_open("peak") || is_open("keep")) && supported(sightings.len(), "`peak` and `keep`") {
         if is_open("peak") {
             chosen.peak = losing(lost);
         }
         chosen.keep = chosen.keep.or(Some(losing(KEEP_LOSSES * lost).min(down(chosen.lesion.midpoint(chosen.peak)))));
     }
 
-    let classed = sightings.iter().filter(|found| found.peak >= chosen.peak && !found.probabilities.is_empty());
+    let marked_from = if card.calibration.is_some() { chosen.least_score() } else { chosen.peak };
+    let classed = sightings.iter().filter(|found| found.score >= marked_from && !found.probabilities.is_empty());
     let classed: Vec<(usize, &[f32])> =
         classed.filter_map(|found| Some((found.class?, &found.probabilities[..]))).collect();
     let fit_classes = is_open("class");

@@ -4,8 +4,8 @@ use tch::{Kind, Reduction, Tensor};
 
 use super::graph::{Network, Op};
 use super::losses::{Terms, class_loss, enlarge, lesion_terms, mean_where, pool_over};
-use super::pyramid;
 use super::run::Activations;
+use super::{heads, pyramid};
 use crate::data::batch::{Batch, Task};
 use crate::recipe::{NetworkRecipe, Recipe};
 
@@ -22,6 +22,12 @@ pub fn build(recipe: &NetworkRecipe) -> Network {
         let except = recipe.normal_class().expect("the recipe was checked");
         let lesion = net.apply(Op::WinningMap { except }, &[maps, net.logits["classes"]]);
         net.outputs.insert("lesion", lesion);
+    }
+    if recipe.confidence {
+        heads::add_confidence(&mut net, stages[3]);
+    }
+    if recipe.inside {
+        heads::add_inside(&mut net, stages[3]);
     }
     net
 }
@@ -47,6 +53,15 @@ pub fn loss(recipe: &Recipe, activations: &Activations, batch: &Batch) -> Terms 
         if recipe.network.decoder > 0 {
             terms.extend(lesion_terms(activations.logits("lesion"), batch, weights));
         }
+        if recipe.network.confidence {
+            let loss =
+                heads::confidence_loss(activations.logits("confidence"), activations.logits("lesion"), &batch.lesion);
+            terms.push(("confidence", mean_where(&loss, &batch.lesion_known) * weights.confidence));
+        }
+    }
+    if recipe.network.inside {
+        let loss = heads::inside_loss(activations.logits("inside"), &batch.inside);
+        terms.push(("inside", loss.mean(Kind::Float) * weights.inside));
     }
     terms
 }

@@ -24,11 +24,17 @@ pub fn mask_loss(logits: &Tensor, mask: &Tensor) -> Tensor {
 /// it. A mean over pixels hardly notices a small false peak, and Dice has no slope on an empty mask.
 pub fn peak_loss(logits: &Tensor, mask: &Tensor) -> Tensor {
     let cover = mask.adaptive_avg_pool2d(&logits.size()[2..]);
-    let near = cover.max_pool2d([9; 2], [1; 2], [4; 2], [1; 2], false).gt(0.0);
+    let near = near_lesion(&cover);
     let highest_outside = |region: &Tensor| logits.masked_fill(region, -1e4).amax([1, 2, 3], false);
     let outside = cover.lt(0.5);
     let has_lesion = outside.logical_not().to_kind(Kind::Float).amax([1, 2, 3], false);
     highest_outside(&near).softplus() + (-highest_outside(&outside)).softplus() * has_lesion
+}
+
+/// The cells within four of a lesion, where a mark is a matter of outline and not a false positive.
+pub fn near_lesion(cover: &Tensor) -> Tensor {
+    let across = cover.max_pool2d([1, 9], [1; 2], [0, 4], [1; 2], false);
+    across.max_pool2d([9, 1], [1; 2], [4, 0], [1; 2], false).gt(0.0)
 }
 
 /// Cross-entropy within a band round the lesion's edge, which counts the same however small the lesion is.

@@ -5,6 +5,7 @@ pub mod backbone;
 pub mod colon;
 pub mod eus;
 pub mod graph;
+pub mod heads;
 pub mod losses;
 pub mod pyramid;
 pub mod resnet;

@@ -97,7 +97,8 @@ fn evaluate(step: &Step, inputs: &[&Tensor], weights: &Weights, pass: Pass) -> T
         }
         // libtorch's fused attention takes half as long again on a CPU.
         Op::Attention { heads } => {
-            let [query, key, value] = [0, 1, 2].map(|role| inputs[role].unflatten(2, [heads, -1]).transpose(1, 2));
+            let [query, key, value] =
+                [0, 1, 2].map(|role| inputs[role].unflatten(2, [heads, -1]).transpose(1, 2).contiguous());
             let scores = (query / ((step.shape[0] / heads) as f64).sqrt()).matmul(&key.transpose(2, 3));
             scores.softmax(-1, None).matmul(&value).transpose(1, 2).flatten(2, 3)
         }

@@ -1,12 +1,16 @@
 //! The TOML file that drives training, export and evaluation. See `docs/training.md`.
 
+mod augment;
+mod loss;
 mod schedule;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+pub use augment::{Augment, Pairs};
 use endocart::inference::card::{InputSize, MAX_CLASSES, Mode, NORMAL, Thresholds};
+pub use loss::LossWeights;
 pub use schedule::{Alternate, Decay, Early, Schedule};
 use serde::Deserialize;
 
@@ -52,6 +56,12 @@ pub struct NetworkRecipe {
     pub decoder: u32,
     #[serde(default)]
     pub parts: Parts,
+    /// A head that says of each region whether it is a lesion. Export then calibrates the score.
+    #[serde(default)]
+    pub confidence: bool,
+    /// A head that says whether the picture is from inside the body.
+    #[serde(default)]
+    pub inside: bool,
 }
 
 /// The parts of the EUS network that the paper's ablation switches off.
@@ -88,6 +98,8 @@ pub enum Start {
     PretrainedFile(PathBuf),
     /// The card of an exported model of the same architecture.
     Model(PathBuf),
+    /// An exported transformer with fewer blocks, and the name of the weights that the further blocks start from.
+    Deepened { model: PathBuf, pretrained: String },
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -110,6 +122,14 @@ pub struct SetRecipe {
     /// Whether validation is carved from this set too.
     #[serde(default = "yes")]
     pub validate: bool,
+    /// The share that is held out, if not that of the other sets.
+    pub validation: Option<f64>,
+    /// Its images are from outside the body.
+    #[serde(default)]
+    pub outside: bool,
+    /// Its normal images lend the stool and tools that `augment.distractors` pastes.
+    #[serde(default)]
+    pub distractors: bool,
     /// Whether training sees this set's masks and boxes. Evaluation always does.
     #[serde(default = "yes")]
     pub masks: bool,
@@ -127,113 +147,19 @@ fn yes() -> bool {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Augment {
-    /// The smallest crop, as a share of the picture's side.
-    pub min_crop: f32,
-    /// The chance of cropping beside the lesion, which makes a normal image from the same source.
-    pub beside_lesion: f32,
-    /// The chance of a free rotation and a zoom out. Flips are always on.
-    pub rotate: f32,
-    /// Whether up and down may change places, which they may not in linear ultrasound.
-    pub any_way_up: bool,
-    pub blur: f32,
-    /// The chance of dark corners or a blanked inset.
-    pub borders: f32,
-    /// The strength of changes in brightness, contrast and gamma, from 0 to 1.
-    pub tone: f32,
-    /// The strength of changes in hue and saturation, from 0 to 1.
-    pub colour: f32,
-    /// The chance that a rotation comes with a smooth distortion.
-    pub warp: f32,
-    /// The chance each of uneven gain, of a blurred region and of added grain, as in ultrasound.
-    pub uneven: f32,
-    /// The chance of interlacing or compression.
-    pub video: f32,
-    /// The chance that a normal image gets the lesion of another image in its batch.
-    pub paste: f32,
-    pub pairs: Option<Pairs>,
-}
-
-/// A second lesion, pasted beside an image's own and classed by itself.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Pairs {
-    pub chance: f32,
-    /// Counted from 0.
-    #[serde(default)]
-    pub from_epoch: usize,
-}
-
-impl Default for Augment {
-    fn default() -> Self {
-        Self {
-            min_crop: 0.6,
-            beside_lesion: 0.1,
-            rotate: 0.5,
-            any_way_up: true,
-            blur: 0.3,
-            borders: 0.3,
-            tone: 1.0,
-            colour: 1.0,
-            warp: 0.0,
-            uneven: 0.0,
-            video: 0.0,
-            paste: 0.0,
-            pairs: None,
-        }
-    }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LossWeights {
-    pub mask: f64,
-    pub wall: f64,
-    /// On the class of the whole picture.
-    pub class: f64,
-    /// On the class pooled over the lesion, which is how the cart reads it.
-    pub lesion_class: f64,
-    /// On the class activation map: Kwon and Choi's localisation loss, or Zhang et al.'s CAM constraint.
-    pub attention: f64,
-    /// Kwon and Choi's `w`: how much more a lesion pixel counts in the attention loss.
-    pub attention_lesion_weight: f64,
-    /// On the highest value of `lesion` in the lesion and away from it, which is what decides a mark on the cart.
-    pub peak: f64,
-    /// On the pixels near the lesion's edge.
-    pub edge: f64,
-    /// On an image with no lesion, Dice gives way to a loss that is a half when this share of the picture is marked.
-    pub false_mark: Option<f64>,
-}
-
-impl Default for LossWeights {
-    fn default() -> Self {
-        Self {
-            mask: 1.0,
-            wall: 1.0,
-            class: 0.3,
-            lesion_class: 0.3,
-            attention: 0.3,
-            attention_lesion_weight: 5.0,
-            peak: 0.0,
-            edge: 0.0,
-            false_mark: None,
-        }
-    }
-}
-
-#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CardRecipe {
     pub name: String,
     pub terms: String,
+    /// What the exported files' names begin with, if not the mode.
+    pub stem: Option<String>,
     #[serde(default)]
     pub light: Vec<String>,
     #[serde(default)]
     pub simulated: bool,
     #[serde(default)]
     pub thresholds: Thresholds,
-    /// `peak` is fitted to keep this share of the validation lesions that the model finds at all.
+    /// `peak`, or `score` for a calibrated model, is fitted to keep this share of the validation lesions that the model finds at all.
     #[serde(default = "sensitivity")]
     pub sensitivity: f64,
     /// Each class is shown from the confidence at which this share of such calls were right in validation.
@@ -284,12 +210,14 @@ impl Recipe {
         recipe.set_thresholds = thresholds.into_iter().flat_map(|table| table.keys().cloned()).collect();
         recipe.training_text =
             serde_json::to_string(&["network", "augment", "schedule", "loss"].map(|name| written.get(name)))?;
-        if let Start::Pretrained(name) = &recipe.start {
+        if let Start::Pretrained(name) | Start::Deepened { pretrained: name, .. } = &recipe.start {
             recipe.start_text = name.clone();
         }
         let folder = path.parent().unwrap_or(Path::new(""));
-        if let Start::PretrainedFile(file) | Start::Model(file) = &mut recipe.start {
-            recipe.start_text = file.display().to_string();
+        if let Start::PretrainedFile(file) | Start::Model(file) | Start::Deepened { model: file, .. } =
+            &mut recipe.start
+        {
+            recipe.start_text += &file.display().to_string();
             *file = folder.join(&file);
         }
         for set in &mut recipe.data.sets {
@@ -300,6 +228,11 @@ impl Recipe {
 
     pub fn input_at(&self, epoch: usize) -> InputSize {
         self.schedule.early.filter(|early| epoch < early.epochs).map_or(self.network.input, |early| early.input)
+    }
+
+    /// What the names of the exported files begin with.
+    pub fn stem(&self) -> String {
+        self.card.stem.clone().unwrap_or_else(|| self.network.mode.to_string())
     }
 
     /// The share of the learning rate that a weight gets.
@@ -360,7 +293,24 @@ impl Recipe {
             self.data.sets.iter().all(|set| set.repeat > 0.0 && set.repeat <= 100.0),
             "repeat must be above 0 and at most 100"
         );
-        ensure!((0.0..1.0).contains(&self.data.validation), "validation must be a share from 0 to below 1");
+        let mut shares = self.data.sets.iter().filter_map(|set| set.validation).chain([self.data.validation]);
+        ensure!(shares.all(|share| (0.0..1.0).contains(&share)), "validation must be a share from 0 to below 1");
+        ensure!(
+            !(network.confidence || network.inside) || (network.mode == Mode::Colon && network.decoder > 0),
+            "only a colon model with a decoder has `confidence` and `inside`"
+        );
+        ensure!(
+            !network.inside || self.data.sets.iter().any(|set| set.outside),
+            "`inside` needs a set with `outside = true` to learn from"
+        );
+        ensure!(
+            self.augment.distractors == 0.0 || self.data.sets.iter().any(|set| set.distractors),
+            "`augment.distractors` needs a set with `distractors = true` to take them from"
+        );
+        ensure!(
+            self.card.stem.as_ref().is_none_or(|stem| Path::new(stem).file_name() == Some(stem.as_ref())),
+            "stem must be a name without a folder"
+        );
         ensure!(
             [self.card.sensitivity, self.card.class_precision].iter().all(|share| (0.0..=1.0).contains(share)),
             "sensitivity and class_precision must be shares from 0 to 1"

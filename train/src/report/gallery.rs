@@ -20,12 +20,12 @@ const TRUTH: Rgb<u8> = Rgb([0, 255, 90]);
 type Fault<'a> = &'a dyn Fn(&Case) -> Option<(f64, String)>;
 
 pub fn draw(card: &Card, cases: &[Case]) -> anyhow::Result<Markup> {
-    let peak = |case: &Case| format!("peak {:.2}", case.peak);
+    let score = |case: &Case| format!("score {:.2}", case.score);
     let kinds: [(&str, Fault); 4] = [
         ("Missed lesions", &|case| {
-            (case.has_lesion()? && !case.is_marked()).then(|| (-f64::from(case.peak), peak(case)))
+            (case.has_lesion()? && !case.is_marked()).then(|| (-f64::from(case.score), score(case)))
         }),
-        ("False alarms", &|case| (!case.has_lesion()? && case.is_marked()).then(|| (case.peak.into(), peak(case)))),
+        ("False alarms", &|case| (!case.has_lesion()? && case.is_marked()).then(|| (case.score.into(), score(case)))),
         ("Poorest overlaps", &|case| {
             let (name, overlap) = case.dice.map(|dice| ("Dice", dice)).or(case.iou.map(|iou| ("IoU", iou.into())))?;
             case.is_marked().then(|| (-overlap, format!("{name} {overlap:.2}")))

@@ -12,7 +12,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::data::manifest::Label;
 use crate::evaluation::case::Case;
-use crate::evaluation::figures::{by_group, confidences, even_odds, lesion_scores};
+use crate::evaluation::figures::{by_group, confidences, even_odds, finding_calls, lesion_scores};
 use crate::evaluation::measures::{mean, reliability, roc};
 use crate::evaluation::{Evaluation, POOLED};
 
@@ -86,13 +86,14 @@ fn charts(evaluation: &Evaluation) -> Vec<Chart<'static>> {
         };
         evaluation.sets.iter().filter(|(set, _)| set != POOLED).map(|(set, _)| line(set)).collect()
     };
-    let by_peak = |title, lesion: bool| Chart {
+    let marked_from = if card.calibration.is_some() { card.thresholds.least_score() } else { card.thresholds.peak };
+    let by_score = |title, lesion: bool| Chart {
         title,
-        x: "peak threshold (dashed: the card's)",
+        x: "score threshold (dashed: the card's)",
         y: "share of images",
-        guide: Some([(card.thresholds.peak, 0.0), (card.thresholds.peak, 1.0)]),
+        guide: Some([(marked_from, 0.0), (marked_from, 1.0)]),
         dots: false,
-        lines: reaching(&|case| (case.has_lesion()? == lesion).then_some(case.peak)),
+        lines: reaching(&|case| (case.has_lesion()? == lesion).then_some(case.score)),
     };
     let by_rates = |title, lines| Chart {
         title,
@@ -102,18 +103,28 @@ fn charts(evaluation: &Evaluation) -> Vec<Chart<'static>> {
         dots: false,
         lines,
     };
-    let detection = roc(all.iter().filter_map(|case| Some((case.peak, case.has_lesion()?))).collect());
+    let detection = roc(all.iter().filter_map(|case| Some((case.score, case.has_lesion()?))).collect());
     let even = even_odds(card);
     let scores = lesion_scores(&all, &even);
     let classes = card.classes.iter().enumerate().map(|(class, name)| Line {
         name: name.clone(),
         points: roc(scores.iter().map(|(truth, given)| (given[class], *truth == class)).collect()),
     });
-    let bins = reliability(&confidences(&all)).into_iter().map(|bin| (bin.confidence, bin.right));
+    let calibration = |title, x, calls: Vec<(f64, bool)>| {
+        let points = reliability(&calls).into_iter().map(|bin| (bin.confidence, bin.right)).collect();
+        Chart {
+            title,
+            x,
+            y: "share right",
+            guide: DIAGONAL,
+            dots: true,
+            lines: vec![Line { name: POOLED.into(), points }],
+        }
+    };
     vec![
-        by_peak("Lesion images that reach a peak", true),
-        by_peak("Normal images that reach a peak", false),
-        by_rates("Lesion or none, by peak", vec![Line { name: POOLED.into(), points: detection }]),
+        by_score("Lesion images that reach a score", true),
+        by_score("Normal images that reach a score", false),
+        by_rates("Lesion or none, by score", vec![Line { name: POOLED.into(), points: detection }]),
         Chart {
             title: "Localisation",
             x: "IoU of the boxes",
@@ -123,14 +134,8 @@ fn charts(evaluation: &Evaluation) -> Vec<Chart<'static>> {
             lines: reaching(&|case| case.iou),
         },
         by_rates("Each class against the rest", classes.collect()),
-        Chart {
-            title: "Calibration",
-            x: "probability of the likeliest class",
-            y: "share right",
-            guide: DIAGONAL,
-            dots: true,
-            lines: vec![Line { name: POOLED.into(), points: bins.collect() }],
-        },
+        calibration("Calibration of findings", "score", finding_calls(&all)),
+        calibration("Calibration of classes", "probability of the likeliest class", confidences(&all)),
     ]
 }
 

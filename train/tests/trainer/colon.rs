@@ -135,15 +135,7 @@ fn the_classifier_trains_alone_at_first_and_then_five_steps_to_one() {
             0..40 => (Label::Class(1), Lesion::NotAnnotated),
             _ => (Label::Unknown, Lesion::Mask("mask.png".into())),
         };
-        Row {
-            image: number.to_string().into(),
-            lesion,
-            wall: None,
-            label,
-            group: String::new(),
-            split: Split::Train,
-            repeat: 1.0,
-        }
+        Row { lesion, label, ..Row::new(number.to_string().into(), String::new(), Split::Train) }
     };
     let rows: Vec<Row> = (0..44).map(row).collect();
     let rows: Vec<&Row> = rows.iter().collect();

@@ -61,7 +61,10 @@ fn normal_case(group: usize, marked: bool) -> Case {
         row: row(group, Split::Test),
         label: Label::Normal,
         findings: marked.then(Finding::default).into_iter().collect(),
-        peak: 0.0,
+        score: 0.0,
+        lesion: None,
+        calls: Vec::new(),
+        inside: None,
         dice: None,
         iou: None,
         shown: None,
@@ -107,7 +110,7 @@ fn a_perfect_ranking_of_a_few_lesions_is_not_certainty_however_many_normal_image
 #[test]
 fn the_mirrorings_of_a_few_images_do_not_switch_a_class_on() {
     let call = |class: usize| Sighting {
-        peak: 1.0,
+        score: 1.0,
         class: Some(class),
         probabilities: (0..3).map(|index| f32::from(index == class)).collect(),
     };
@@ -130,7 +133,8 @@ fn a_source_is_held_out_without_its_namesakes_in_another() {
 #[test]
 fn the_peak_is_fitted_to_the_sensitivity_unless_the_recipe_sets_it() {
     let peaks = (0..200).map(|index| 0.5 + f64::from(index) / 512.0);
-    let sightings: Vec<_> = peaks.map(|peak| Sighting { peak, class: None, probabilities: Vec::new() }).collect();
+    let sightings: Vec<_> =
+        peaks.map(|peak| Sighting { score: peak, class: None, probabilities: Vec::new() }).collect();
     let mut recipe = recipe(Mode::Colon, &[("simulated = true", "sensitivity = 0.75")]);
     let fitted = choose(&card(), &recipe, &sightings, 1);
     // The 51st and the 13th lowest.
@@ -143,7 +147,7 @@ fn the_peak_is_fitted_to_the_sensitivity_unless_the_recipe_sets_it() {
 #[test]
 fn overconfidence_is_tempered_and_a_class_that_is_often_wrong_is_not_shown() {
     let calls = |count, truth, given: [f32; 3]| {
-        (0..count).map(move |_| Sighting { peak: 1.0, class: Some(truth), probabilities: given.into() })
+        (0..count).map(move |_| Sighting { score: 1.0, class: Some(truth), probabilities: given.into() })
     };
     let recipe = recipe(Mode::Colon, &[]);
     // Odds of 361 to 1 are claimed and 19 to 1 are true.

@@ -6,7 +6,7 @@ use std::process::Command;
 use endocart::inference::card::{InputSize, Mode};
 use endocart::phantom;
 use endocart_train::data::batch::{Batch, Task};
-use endocart_train::data::manifest::{Label, Lesion, Row, Split};
+use endocart_train::data::manifest::{Label, Row, Split};
 use endocart_train::export::graph::values;
 use endocart_train::network::graph::{Network, Shape, Value};
 use endocart_train::network::weights::{Weights, assign};
@@ -66,6 +66,7 @@ pub fn batch(classes: Tensor) -> Batch {
         wall: half(),
         lesion_known: known(),
         wall_known: known(),
+        inside: known(),
         guest: half() * 0.0,
         guest_classes: classes.zeros_like(),
         classes,
@@ -74,8 +75,7 @@ pub fn batch(classes: Tensor) -> Batch {
 
 /// A row whose image is never opened.
 pub fn row(group: usize, split: Split) -> Row {
-    let (lesion, label) = (Lesion::NotAnnotated, Label::Normal);
-    Row { image: PathBuf::new(), lesion, wall: None, label, group: group.to_string(), split, repeat: 1.0 }
+    Row { label: Label::Normal, ..Row::new(PathBuf::new(), group.to_string(), split) }
 }
 
 /// The smallest recipe that still has every part. Each of `changes` replaces a piece of its text.

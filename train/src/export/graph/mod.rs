@@ -26,7 +26,7 @@ pub fn write(network: &Network, weights: &Weights, ranges: Option<&Ranges>) -> G
         writer.step(step, &writer.name(Value(index)));
     }
     for (&name, &value) in &network.outputs {
-        let (op, rank) = if name == "classes" { ("Flatten", 2) } else { ("Identity", 4) };
+        let (op, rank) = if matches!(name, "classes" | "inside") { ("Flatten", 2) } else { ("Identity", 4) };
         writer.node(op, &[&writer.name(value)], name, []);
         writer.graph.output.push(ValueInfo::float(name, &dims(value)[..rank]));
     }

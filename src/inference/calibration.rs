@@ -1,0 +1,32 @@
+//! Turns what a model says of a region into the probability that it is a lesion. See `docs/models.md`.
+
+use serde::{Deserialize, Serialize};
+
+/// What a model's maps say of one region.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Evidence {
+    /// The mean logit of the `lesion` map.
+    pub lesion: f64,
+    /// The mean of the `confidence` map, or 0 for a model without one.
+    pub confidence: f64,
+}
+
+/// The weights of a logistic regression on a region's [`Evidence`] (Platt scaling).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Calibration {
+    pub bias: f64,
+    pub lesion: f64,
+    pub confidence: f64,
+}
+
+impl Calibration {
+    pub fn probability(&self, evidence: Evidence) -> f64 {
+        let logit = self.bias + self.lesion * evidence.lesion + self.confidence * evidence.confidence;
+        1.0 / (1.0 + (-logit).exp())
+    }
+
+    pub fn is_finite(&self) -> bool {
+        [self.bias, self.lesion, self.confidence].iter().all(|weight| weight.is_finite())
+    }
+}
