@@ -1,9 +1,9 @@
 //! From a picture to what a model finds in it: the one path that live video, `analyze` and evaluation take.
 
 use crate::findings::{Reading, read};
+use crate::inference::by_backend::ModelsByBackend;
 use crate::inference::card::Card;
 use crate::inference::engine::{Engine, Outputs};
-use crate::inference::model::Model;
 use crate::inference::select::{self, Choice, Settings, Stage};
 use crate::picture::frame::Frame;
 use crate::picture::geometry::Rect;
@@ -17,10 +17,22 @@ pub struct Analyser {
 }
 
 impl Analyser {
-    pub fn load(model: &Model, settings: &Settings, stage: &mut dyn FnMut(Stage)) -> anyhow::Result<Self> {
-        let (engine, choice) = select::load(model, settings, stage)?;
-        let input = ModelInput::new(model.card.input.width, model.card.input.height);
-        Ok(Self { card: model.card.clone(), choice, engine, input })
+    /// Takes one model, or one for each back end.
+    pub fn load(
+        models: impl Into<ModelsByBackend>,
+        settings: &Settings,
+        stage: &mut dyn FnMut(Stage),
+    ) -> anyhow::Result<Self> {
+        let by_backend = models.into();
+        let (engine, choice) = select::load(&by_backend, settings, stage)?;
+        Ok(Self::new(&by_backend, engine, choice))
+    }
+
+    /// The card and the input size are those of the model that the chosen back end has loaded.
+    pub fn new(by_backend: &ModelsByBackend, engine: Box<dyn Engine>, choice: Choice) -> Self {
+        let card = by_backend.for_backend(choice.backend).card.clone();
+        let input = ModelInput::new(card.input.width, card.input.height);
+        Self { card, choice, engine, input }
     }
 
     /// `picture` has been cut from `area` of its frame, and the reading is in that frame's pixels.

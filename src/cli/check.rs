@@ -23,7 +23,9 @@ impl Args {
                 log::warn!("{error}");
             }
         }
-        let models = Config { mode: ModeSetting::Auto, ..config.clone() }.open_models().unwrap_or_default();
+        let models = Config { mode: ModeSetting::Auto, ..config.clone() }
+            .open_models(config.inference.backend)
+            .unwrap_or_default();
         let classes = || models.iter().flat_map(|model| &model.card.classes).map(String::as_str);
         for key in config.labels.classes.keys().filter(|key| !classes().any(|class| class.eq_ignore_ascii_case(key))) {
             log::warn!("[labels] classes: no model has the class `{key}`{}", did_you_mean(key, classes()));

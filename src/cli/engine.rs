@@ -39,7 +39,9 @@ impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         let config = self.config.load()?;
         match self.action {
-            Action::Build { precision, force } => build(&config.open_models()?, &config.inference, precision, force),
+            Action::Build { precision, force } => {
+                build(&config.open_models(Backend::TensorRt)?, &config.inference, precision, force)
+            }
             Action::List => list(&config.inference),
         }
     }

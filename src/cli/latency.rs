@@ -118,7 +118,7 @@ impl Args {
 
     fn subject(&self, config: Option<&Config>) -> anyhow::Result<Subject> {
         let configured = config.map(|config| milliseconds(config.markers.confirm()).round());
-        let models = config.map(Config::open_models).transpose()?.unwrap_or_default();
+        let models = config.map(|config| config.open_models(config.inference.backend)).transpose()?.unwrap_or_default();
         Ok(Subject {
             name: self.name.clone(),
             confirmation_ms: self.confirm_ms.map(f64::from).or(configured),

@@ -17,6 +17,7 @@ pub use models::{ModelSource, Models};
 pub use overlay::{Action, Key, Markers, Pedal, Picture, Sound};
 use serde::{Deserialize, Serialize};
 
+use crate::inference::by_backend::ModelsByBackend;
 use crate::inference::card::Mode;
 use crate::inference::model::Model;
 use crate::inference::select;
@@ -131,9 +132,14 @@ impl Config {
         Style::new(self.labels.clone(), self.markers.font.as_deref(), self.markers.shape, self.markers.scale as f32)
     }
 
-    /// The models that the mode calls for, less those that are switched off.
-    pub fn open_models(&self) -> anyhow::Result<Vec<Model>> {
+    /// The models for each mode that `mode` calls for, less those that are switched off.
+    pub fn open_by_backend(&self) -> anyhow::Result<Vec<ModelsByBackend>> {
         self.mode.modes().filter_map(|mode| self.models.open(mode).transpose()).collect()
+    }
+
+    /// Those of them that may run on `backend`.
+    pub fn open_models(&self, backend: select::Backend) -> anyhow::Result<Vec<Model>> {
+        Ok(self.open_by_backend()?.iter().flat_map(|by_backend| by_backend.possible(backend)).cloned().collect())
     }
 
     /// A problem starts with `[table] key`, by which its line is found.

@@ -6,6 +6,7 @@ use anyhow::{bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::inference::bundled;
+use crate::inference::by_backend::ModelsByBackend;
 use crate::inference::card::Mode;
 use crate::inference::model::Model;
 
@@ -20,15 +21,25 @@ pub struct Models {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub enum ModelSource {
+    /// The large model on TensorRT, and the small one on a CPU.
     Bundled,
+    BundledLarge,
+    BundledSmall,
     Off,
     Card(PathBuf),
+}
+
+impl ModelSource {
+    /// What `[models]` takes besides a path.
+    pub const KEYWORDS: [&str; 4] = ["bundled", "bundled-large", "bundled-small", "off"];
 }
 
 impl From<String> for ModelSource {
     fn from(text: String) -> Self {
         match text.trim().to_lowercase().as_str() {
             "bundled" => Self::Bundled,
+            "bundled-large" => Self::BundledLarge,
+            "bundled-small" => Self::BundledSmall,
             "off" => Self::Off,
             _ => Self::Card(text.into()),
         }
@@ -39,6 +50,8 @@ impl From<ModelSource> for String {
     fn from(source: ModelSource) -> Self {
         match source {
             ModelSource::Bundled => "bundled".into(),
+            ModelSource::BundledLarge => "bundled-large".into(),
+            ModelSource::BundledSmall => "bundled-small".into(),
             ModelSource::Off => "off".into(),
             ModelSource::Card(path) => path.display().to_string(),
         }
@@ -57,25 +70,30 @@ impl Models {
         self.named(mode) == Some(&ModelSource::Off)
     }
 
-    /// The model for a mode; `None` if it is switched off.
-    pub fn open(&self, mode: Mode) -> anyhow::Result<Option<Model>> {
-        let model = match self.named(mode) {
+    /// The model for each back end in a mode; `None` if it is switched off.
+    pub fn open(&self, mode: Mode) -> anyhow::Result<Option<ModelsByBackend>> {
+        let by_backend = match self.named(mode) {
             Some(ModelSource::Off) => return Ok(None),
-            Some(ModelSource::Card(path)) => Model::open(path)?,
-            Some(ModelSource::Bundled) | None => bundled::model(mode),
+            Some(ModelSource::Card(path)) => ModelsByBackend::from(&Model::open(path)?),
+            Some(ModelSource::Bundled) | None => bundled::by_backend(mode),
+            Some(ModelSource::BundledLarge | ModelSource::BundledSmall) if mode == Mode::Eus => {
+                bail!("[models] eus has only one bundled model; write \"bundled\"")
+            }
+            Some(ModelSource::BundledLarge) => ModelsByBackend::from(&bundled::large_colon_model()),
+            Some(ModelSource::BundledSmall) => ModelsByBackend::from(&bundled::model(mode)),
         };
-        let card = &model.card;
+        let card = &by_backend.cpu.card;
         ensure!(card.mode == mode, "[models] {mode} names `{}`, which is a model for {}", card.name, card.mode);
-        Ok(Some(model))
+        Ok(Some(by_backend))
     }
 
     /// As [`Self::open`], but weights learned from simulated images never get to a capture device by default.
-    pub fn open_for(&self, mode: Mode, from_device: bool) -> anyhow::Result<Option<Model>> {
+    pub fn open_for(&self, mode: Mode, from_device: bool) -> anyhow::Result<Option<ModelsByBackend>> {
         match self.open(mode)? {
-            Some(model) if from_device && model.card.simulated && self.named(mode).is_none() => bail!(
+            Some(by_backend) if from_device && by_backend.cpu.card.simulated && self.named(mode).is_none() => bail!(
                 "the bundled {mode} model learned from simulated images; to run it on a capture device, set [models] {mode} = \"bundled\""
             ),
-            model => Ok(model),
+            by_backend => Ok(by_backend),
         }
     }
 

@@ -57,9 +57,9 @@ pub fn run(job: &str) -> anyhow::Result<()> {
 }
 
 fn load(job: &Job, mode: Mode, send: &mut impl FnMut(Report) -> std::io::Result<()>) -> anyhow::Result<Analyser> {
-    let model = job.models.open_for(mode, job.from_device);
+    let by_backend = job.models.open_for(mode, job.from_device);
     // A broken socket shows at the next report.
-    Analyser::load(&model?.context("it is switched off")?, &job.settings, &mut |stage| {
+    Analyser::load(by_backend?.context("it is switched off")?, &job.settings, &mut |stage| {
         drop(send(Report::Busy(mode, stage)))
     })
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::status::{Analysis, AnalysisCounts};
+use crate::inference::by_backend::ModelsByBackend;
 use crate::inference::card::{Card, Mode};
 use crate::inference::select::{Choice, Stage};
 use crate::overlay::{StatusText, Style, Tone, Word};
@@ -197,10 +198,10 @@ impl Health {
         Summary { analysis, reason, model: self.model().cloned() }
     }
 
-    /// Whether a new process would do better for this card. A load that is under way is left to finish.
-    pub fn is_stale(&self, card: &Card) -> bool {
-        match &self.models[card.mode as usize] {
-            ModelState::Ready(model) => model.0 != *card,
+    /// Whether a new process would do better for these models. A load that is under way is left to finish.
+    pub fn is_stale(&self, mode: Mode, by_backend: &ModelsByBackend) -> bool {
+        match &self.models[mode as usize] {
+            ModelState::Ready(model) => model.0 != by_backend.for_backend(model.1.backend).card,
             ModelState::Failed(_) | ModelState::Lost => true,
             ModelState::Busy(_) | ModelState::SwitchedOff => false,
         }

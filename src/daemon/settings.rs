@@ -45,8 +45,8 @@ fn apply(shared: &Shared) -> anyhow::Result<String> {
     switches.reconfigure(&shared.settings().config, &config);
     let mut is_stale = false;
     for mode in switches.mode.modes() {
-        let model = vet_files(&config, mode, Depth::Weights).map_err(|problem| Config::blame(Some(file), problem))?;
-        is_stale |= model.is_some_and(|model| shared.health.lock().is_stale(&model.card));
+        let models = vet_files(&config, mode, Depth::Weights).map_err(|problem| Config::blame(Some(file), problem))?;
+        is_stale |= models.is_some_and(|models| shared.health.lock().is_stale(mode, &models));
     }
     let mut new = Settings::new(config)?;
     let (old, running) = (shared.settings(), toml::Table::try_from(&shared.config)?);

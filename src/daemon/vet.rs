@@ -1,8 +1,8 @@
 //! The checks of a configuration that need GStreamer or other files, but no device.
 
 use crate::config::{Config, ModelSource};
+use crate::inference::by_backend::ModelsByBackend;
 use crate::inference::card::Mode;
-use crate::inference::model::Model;
 use crate::text::did_you_mean;
 use crate::video::{Output, Source, VideoError, plugins};
 
@@ -51,24 +51,27 @@ fn vet_model(config: &Config, mode: Mode, source: &Source, depth: Depth) -> Resu
     Ok(())
 }
 
-/// The mode's model, unless it is switched off.
-pub(super) fn vet_files(config: &Config, mode: Mode, depth: Depth) -> Result<Option<Model>, String> {
+/// The mode's models, unless it is switched off.
+pub(super) fn vet_files(config: &Config, mode: Mode, depth: Depth) -> Result<Option<ModelsByBackend>, String> {
     if let Some(ModelSource::Card(path)) = config.models.named(mode)
         && !path.exists()
     {
-        let advice = did_you_mean(&path.file_name().unwrap_or_default().to_string_lossy(), ["bundled", "off"]);
+        let advice = did_you_mean(&path.file_name().unwrap_or_default().to_string_lossy(), ModelSource::KEYWORDS);
         return Err(format!("[models] {mode}: {} does not exist{advice}", path.display()));
     }
     let problem = |error: anyhow::Error| match format!("{error:#}") {
         problem if problem.starts_with("[models]") => problem,
         problem => format!("[models] {mode}: {problem}"),
     };
-    let Some(model) = config.models.open(mode).map_err(problem)? else { return Ok(None) };
+    let Some(by_backend) = config.models.open(mode).map_err(problem)? else { return Ok(None) };
     if depth == Depth::Weights {
-        let mut precisions = model.card.files.keys();
-        precisions.try_for_each(|&precision| model.onnx(precision).map(drop)).map_err(|error| problem(error.into()))?;
+        for model in by_backend.possible(config.inference.backend) {
+            for &precision in model.card.files.keys() {
+                model.onnx(precision).map_err(|error| problem(error.into()))?;
+            }
+        }
     }
-    Ok(Some(model))
+    Ok(Some(by_backend))
 }
 
 fn advise(error: &VideoError) -> String {

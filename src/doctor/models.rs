@@ -50,7 +50,9 @@ fn gpu(config: &Config, is_needed: bool) -> Vec<Finding> {
     };
     let mut findings = vec![cuda, TENSORRT.ok(library.version)];
     // A model that does not open has been reported with the configuration.
-    if let (Ok(tensorrt), Ok(models)) = (TensorRt::open(Cache::new(&config.inference.cache)), config.open_models()) {
+    if let (Ok(tensorrt), Ok(models)) =
+        (TensorRt::open(Cache::new(&config.inference.cache)), config.open_models(Backend::TensorRt))
+    {
         findings.extend(models.iter().filter_map(|model| plan(&tensorrt, model, config)));
     }
     findings

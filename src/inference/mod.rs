@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cart")]
 pub mod bundled;
+pub mod by_backend;
 pub mod cache;
 pub mod calibration;
 pub mod card;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::anyhow;
 use serde::{Deserialize, Serialize};
 
+use super::by_backend::ModelsByBackend;
 use super::card::Precision;
 use super::cpu::CpuEngine;
 use super::engine::Engine;
@@ -87,14 +88,14 @@ pub struct Machine {
     pub cpu: Option<Box<dyn Loader>>,
 }
 
-/// Returns an engine that has passed the self-test.
+/// Returns an engine that has passed the self-test. It runs the model for the back end in the [`Choice`].
 pub fn load(
-    model: &Model,
+    by_backend: &ModelsByBackend,
     settings: &Settings,
     stage: &mut dyn FnMut(Stage),
 ) -> anyhow::Result<(Box<dyn Engine>, Choice)> {
     stage(Stage::Loading);
-    Machine::probe(settings).load(model, settings.precision, stage)
+    Machine::probe(settings).load(by_backend, settings.precision, stage)
 }
 
 impl Machine {
@@ -114,7 +115,7 @@ impl Machine {
 
     pub fn load(
         self,
-        model: &Model,
+        by_backend: &ModelsByBackend,
         wanted: Precision,
         stage: &mut dyn FnMut(Stage),
     ) -> anyhow::Result<(Box<dyn Engine>, Choice)> {
@@ -125,6 +126,7 @@ impl Machine {
         });
         for (backend, loader) in [(Backend::TensorRt, tensorrt), (Backend::Cpu, self.cpu)] {
             let Some(loader) = loader else { continue };
+            let model = by_backend.for_backend(backend);
             for precision in precisions(model, backend, wanted) {
                 let loaded = loader.load(model, precision, stage).and_then(|mut engine| {
                     selftest::check(model, &mut *engine)?;

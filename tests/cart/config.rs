@@ -2,6 +2,9 @@ use std::fs;
 use std::path::Path;
 
 use endocart::config::{Config, ModeSetting, ModelSource};
+use endocart::inference::bundled;
+use endocart::inference::card::Mode;
+use endocart::inference::model::Model;
 use endocart::video::Source;
 
 use crate::rig::*;
@@ -79,4 +82,38 @@ fn only_files_and_test_rigs_are_known_not_to_be_a_patient() {
     );
     assert!(!["filesrc location=a.src ! decodebin", "videotestsrc name=src"].into_iter().any(may_be_a_device));
     assert!(Source::Device("/dev/video0".into()).may_be_a_device() && !Source::File("a.mp4".into()).may_be_a_device());
+}
+
+#[test]
+fn each_bundled_keyword_gives_its_models_and_every_card_in_engines_is_bundled() {
+    let (large, small) = (bundled::large_colon_model().card, bundled::model(Mode::Colon).card);
+    for (keyword, expected) in
+        [("bundled", [&large, &small]), ("Bundled-Large", [&large, &large]), ("bundled-small", [&small, &small])]
+    {
+        let config = load(format!("models.colon = '{keyword}'")).unwrap();
+        let by_backend = config.models.open(Mode::Colon).unwrap().unwrap();
+        assert_eq!([&by_backend.tensorrt.card, &by_backend.cpu.card], expected, "{keyword}");
+        assert_eq!(load(toml::to_string(&config).unwrap()).unwrap(), config);
+    }
+    assert!(load("models.eus = 'bundled-large'").unwrap().models.open(Mode::Eus).is_err());
+
+    let cards = [large, small, bundled::model(Mode::Eus).card];
+    for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("engines")).unwrap() {
+        let path = file.unwrap().path();
+        if path.extension().is_some_and(|ending| ending == "toml") {
+            assert!(cards.contains(&Model::open(&path).unwrap().card), "{path:?} is not in the binary");
+        }
+    }
+}
+
+#[test]
+fn on_a_cpu_the_daemon_runs_the_small_model_unless_the_large_one_is_named() {
+    for (keyword, expected) in
+        [("bundled", bundled::model(Mode::Colon)), ("bundled-large", bundled::large_colon_model())]
+    {
+        let settings = format!("display.pipeline = 'fakesink'\ninference.backend = 'cpu'\nmodels.colon = '{keyword}'");
+        let cart = Cart::start(&Screen::polyp().image, &frozen("UYVY"), &settings);
+        let status = cart.until_status(|status| status.results.results > 0);
+        assert_eq!(status.model.unwrap().name, expected.card.name);
+    }
 }

@@ -21,7 +21,7 @@ fn tensorrt_agrees_with_openvino_on_the_phantom() {
             for cached in [false, true] {
                 let mut built = false;
                 let (mut engine, choice) =
-                    select::load(&model, &settings, &mut |stage| built |= stage == Stage::Building).unwrap();
+                    select::load(&(&model).into(), &settings, &mut |stage| built |= stage == Stage::Building).unwrap();
                 assert_eq!(choice, Choice { backend: Backend::TensorRt, precision, fallback: None });
                 assert_eq!(built, !cached);
                 let uncaptured = turn::complaints().into_iter().find(|line| line.contains("without a CUDA graph"));

@@ -12,7 +12,7 @@ use endocart::inference::tensorrt::library::Library;
 use endocart::inference::tensorrt::plans::Plans;
 use tempfile::TempDir;
 
-use crate::support::{models, or_skip};
+use crate::support::{models, or_skip, small_colon_model};
 use crate::turn::{self, complaints};
 
 struct Bench {
@@ -36,6 +36,7 @@ fn bench() -> Option<Bench> {
 fn each_bundled_model_builds_in_int8_and_fp16_with_no_warning() {
     let Some(bench) = bench() else { return };
     for model in models() {
+        let plans_before = bench.plans.cache.plans().unwrap().len();
         let [int8, fp16] = [Precision::Int8, Precision::Fp16].map(|precision| {
             let onnx = model.onnx(precision).unwrap();
             let key = Key::plan(&model.card, precision, &onnx);
@@ -49,6 +50,7 @@ fn each_bundled_model_builds_in_int8_and_fp16_with_no_warning() {
             println!("{key}: {} bytes", fresh.plan.len());
             fresh.plan.len()
         });
+        assert_eq!(bench.plans.cache.plans().unwrap().len(), plans_before + 2, "a plan replaced another model's");
         // Weights are most of a plan, so this shows that each precision was honoured.
         assert!((1.4..2.2).contains(&(fp16 as f64 / int8 as f64)), "{int8} and {fp16} bytes");
     }
@@ -57,7 +59,7 @@ fn each_bundled_model_builds_in_int8_and_fp16_with_no_warning() {
 #[test]
 fn a_corrupt_onnx_file_is_refused_in_tensorrts_own_words() {
     let Some(bench) = bench() else { return };
-    let model = models().remove(0);
+    let model = small_colon_model();
     let sound = model.onnx(Precision::Int8).unwrap();
     let mut unknown = ModelProto::from_bytes(&sound).unwrap();
     unknown.graph.as_mut().unwrap().node.last_mut().unwrap().op_type = "Palpate".into();
@@ -81,7 +83,7 @@ fn a_corrupt_onnx_file_is_refused_in_tensorrts_own_words() {
 #[test]
 fn timings_that_tensorrt_cannot_read_do_not_stop_a_build() {
     let Some(bench) = bench() else { return };
-    let built = bench.plans.library.build(&models()[0].onnx(Precision::Int8).unwrap(), &[0; 256]).unwrap();
+    let built = bench.plans.library.build(&small_colon_model().onnx(Precision::Int8).unwrap(), &[0; 256]).unwrap();
     assert!(!built.plan.is_empty());
 }
 
@@ -90,14 +92,14 @@ fn timings_that_tensorrt_cannot_read_do_not_stop_a_build() {
 fn a_damaged_plan_is_built_again_and_a_tensorrt_that_cannot_load_it_gives_way_to_the_cpu() {
     let Some(bench) = bench() else { return };
     let Some(_) = or_skip(bench.gpu.strip_prefix("Stand-in").ok_or("it needs the stand-in driver")) else { return };
-    let model = models().remove(0);
+    let model = small_colon_model();
     let key = Key::plan(&model.card, Precision::Int8, &model.onnx(Precision::Int8).unwrap());
     fs::write(bench.plans.cache.path(&key), "{\"key\":").unwrap();
 
     let settings = Settings { cache: bench.folder.path().into(), ..Settings::default() };
     let mut builds = 0;
     let (_, choice) =
-        select::load(&model, &settings, &mut |stage| builds += u32::from(stage == Stage::Building)).unwrap();
+        select::load(&(&model).into(), &settings, &mut |stage| builds += u32::from(stage == Stage::Building)).unwrap();
     assert_eq!(builds, 2, "INT8, then FP16");
     assert!(bench.plans.cached(&key).is_some());
     assert_eq!((choice.backend, choice.fallback.as_deref()), (Backend::Cpu, Some("TensorRT int8 failed to load")));

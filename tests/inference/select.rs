@@ -1,4 +1,7 @@
 use anyhow::{anyhow, ensure};
+use endocart::analyser::Analyser;
+use endocart::inference::by_backend::ModelsByBackend;
+use endocart::inference::card::InputSize;
 use endocart::inference::card::Precision::{self, Fp16, Fp32, Int8};
 use endocart::inference::engine::{Engine, Map, Outputs};
 use endocart::inference::model::Model;
@@ -27,10 +30,12 @@ impl Loader for Scripted {
 
 impl Engine for Constant {
     fn input(&mut self) -> &mut [f32] {
+        self.0.fill(f32::NAN);
         &mut self.0
     }
 
     fn run(&mut self) -> anyhow::Result<&Outputs> {
+        ensure!(self.0.iter().all(|value| value.is_finite()), "the input was written at another size");
         Ok(&self.1)
     }
 }
@@ -44,7 +49,7 @@ fn loader(sound: &'static [Precision], nan: &'static [Precision]) -> Box<dyn Loa
 /// What a machine makes of a model with one file of `stored` precision, when INT8 is wanted.
 fn choose(machine: Machine, stored: Precision) -> anyhow::Result<Choice> {
     let folder = tempfile::tempdir().unwrap();
-    Ok(machine.load(&model_with(folder.path(), stored, b""), Int8, &mut |_| ())?.1)
+    Ok(machine.load(&(&model_with(folder.path(), stored, b"")).into(), Int8, &mut |_| ())?.1)
 }
 
 fn jetson(tensorrt: anyhow::Result<Box<dyn Loader>>) -> Machine {
@@ -66,6 +71,34 @@ fn a_jetson_steps_from_int8_to_fp16_to_the_cpu_and_says_why() {
     for (tensorrt, expected) in cases {
         assert_eq!(choose(jetson(tensorrt), Int8).unwrap(), expected);
     }
+}
+
+#[test]
+fn the_card_and_the_input_size_follow_the_model_that_really_loaded() {
+    let folder = tempfile::tempdir().unwrap();
+    let [large, small] = [("large", 64, 0.9), ("small", 32, 0.6)].map(|(name, side, peak)| {
+        let mut model = model_with(folder.path(), Int8, b"");
+        model.card.name = name.into();
+        model.card.input = InputSize { width: side, height: side };
+        model.card.thresholds.peak = peak;
+        model
+    });
+    let by_backend = ModelsByBackend { tensorrt: large.clone(), cpu: small.clone() };
+    let cases = [
+        (jetson(Ok(loader(ALL, &[]))), &large),
+        (jetson(Ok(loader(&[Fp16], &[Int8]))), &large),
+        (jetson(Ok(loader(&[], ALL))), &small),
+        (jetson(Err(anyhow!("no driver"))), &small),
+        (Machine { tensorrt: None, cpu: Some(loader(ALL, &[])) }, &small),
+    ];
+    for (machine, expected) in cases {
+        let (engine, choice) = machine.load(&by_backend, Int8, &mut |_| ()).unwrap();
+        let mut analyser = Analyser::new(&by_backend, engine, choice);
+        assert_eq!(analyser.card, expected.card);
+        analyser.answer(&(&image::RgbImage::new(100, 80)).into()).unwrap();
+    }
+    let names = |setting| by_backend.possible(setting).iter().map(|model| &*model.card.name).collect::<Vec<_>>();
+    assert_eq!([Backend::Auto, TensorRt, Cpu].map(names), [vec!["large", "small"], vec!["large"], vec!["small"]]);
 }
 
 #[test]
@@ -110,7 +143,8 @@ fn a_file_that_does_not_match_its_hash_is_never_loaded() {
     let model = model_with(folder.path(), Int8, b"as exported");
     std::fs::write(folder.path().join("model.onnx"), b"as copied").unwrap();
     for precision in [Int8, Fp16] {
-        let error = select::load(&model, &Settings { precision, ..Settings::default() }, &mut |_| ()).err().unwrap();
+        let error =
+            select::load(&(&model).into(), &Settings { precision, ..Settings::default() }, &mut |_| ()).err().unwrap();
         assert!(error.to_string().starts_with("model.onnx does not match the SHA-256"), "{error}");
     }
 }
@@ -120,7 +154,8 @@ fn asking_for_tensorrt_by_name_never_yields_the_cpu() {
     let folder = tempfile::tempdir().unwrap();
     let _turn = crate::turn::take();
     let settings = Settings { backend: TensorRt, cache: folder.path().into(), ..Settings::default() };
-    let error = select::load(&model_with(folder.path(), Int8, b"not a model"), &settings, &mut |_| ()).err().unwrap();
+    let model = model_with(folder.path(), Int8, b"not a model");
+    let error = select::load(&(&model).into(), &settings, &mut |_| ()).err().unwrap();
     let error = error.to_string();
     assert!(error.starts_with("TensorRT ") && !error.contains("CPU"), "{error}");
 }

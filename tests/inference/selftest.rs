@@ -53,8 +53,9 @@ fn swapped_red_and_blue_fail() {
         red.swap_with_slice(&mut rest[plane..]);
     };
     // Ultrasound is grey, so swapping its channels changes nothing.
-    let colon = models().into_iter().find(|model| model.card.mode == Mode::Colon).unwrap();
-    assert!(matches!(failure(&colon, swap, |_| ()), Failure::Lesion { .. } | Failure::Class { .. }));
+    for colon in models().iter().filter(|model| model.card.mode == Mode::Colon) {
+        assert!(matches!(failure(colon, swap, |_| ()), Failure::Lesion { .. } | Failure::Class { .. }));
+    }
 }
 
 #[test]

@@ -19,10 +19,14 @@ pub fn models() -> Vec<Model> {
     cards.iter().map(|card| Model::open(card).unwrap()).collect()
 }
 
-/// A model in `folder` with the first bundled card, no reference, and `bytes` as its only file.
+pub fn small_colon_model() -> Model {
+    Model::open(&Path::new(env!("CARGO_MANIFEST_DIR")).join("engines/colon.toml")).unwrap()
+}
+
+/// A model in `folder` with the small colon model's card, no reference, and `bytes` as its only file.
 pub fn model_with(folder: &Path, precision: Precision, bytes: &[u8]) -> Model {
     fs::write(folder.join("model.onnx"), bytes).unwrap();
-    let mut card = models().remove(0).card;
+    let mut card = small_colon_model().card;
     card.files = [(precision, ModelFile { path: "model.onnx".into(), sha256: sha256(bytes) })].into();
     card.reference = None;
     Model::in_folder(card, folder)

@@ -44,8 +44,8 @@ struct Outcome {
 impl Worker {
     pub fn load(config: Config, bar: ProgressBar) -> anyhow::Result<Self> {
         let mut analysers = Vec::new();
-        for model in config.open_models()? {
-            let analyser = Analyser::load(&model, &config.inference, &mut |stage| {
+        for by_backend in config.open_by_backend()? {
+            let analyser = Analyser::load(by_backend, &config.inference, &mut |stage| {
                 if stage == Stage::Building {
                     log::info!("building a TensorRT engine, which takes minutes");
                 }

@@ -62,17 +62,23 @@ impl Args {
         let mut table = Table { machine: Machine::this(), models: Vec::new(), rows: Vec::new() };
         let mut failures = 0;
         for mode in Mode::value_variants().iter().copied().filter(|&mode| self.mode.is_none_or(|only| only == mode)) {
-            let Some(model) = config.models.open(mode)? else { continue };
-            table.models.push((&model).into());
+            let Some(by_backend) = config.models.open(mode)? else { continue };
+            let mut models: Vec<_> = backends.iter().map(|&backend| by_backend.for_backend(backend)).collect();
+            models.dedup_by(|a, b| a.card == b.card);
+            table.models.extend(models.into_iter().map(ModelStamp::from));
             let pairs = pictures::phantoms(mode);
-            let is_wanted = |&it: &Precision| model.offers(it) && self.precision.is_none_or(|only| only == it);
+            let is_wanted = |&it: &Precision| self.precision.is_none_or(|only| only == it);
             let precisions = Precision::value_variants().iter().copied().filter(is_wanted);
             for (backend, precision) in backends.iter().flat_map(|&on| precisions.clone().map(move |it| (on, it))) {
+                let model = by_backend.for_backend(backend);
+                if !model.offers(precision) {
+                    continue;
+                }
                 let name = format!("`{}` on {backend} in {precision}", model.card.name);
                 let rows = || -> anyhow::Result<Vec<Row>> {
                     let settings = Settings { backend, precision, ..config.inference.clone() };
                     let began = std::time::Instant::now();
-                    let (mut engine, choice) = select::load(&model, &settings, &mut |stage| {
+                    let (mut engine, choice) = select::load(&by_backend, &settings, &mut |stage| {
                         if stage == Stage::Building {
                             log::info!("building {name}, which takes minutes");
                         }
