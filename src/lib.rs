@@ -1,6 +1,5 @@
 //! Marks and classifies lesions on live endoscopy video. `docs/architecture.md` maps these modules.
 
-pub mod analyser;
 #[cfg(feature = "cart")]
 pub mod cli;
 #[cfg(feature = "cart")]
@@ -13,16 +12,14 @@ pub mod findings;
 pub mod inference;
 #[cfg(feature = "cart")]
 pub mod latency;
-pub mod logging;
-pub mod machine;
+pub mod model;
+pub mod os;
 #[cfg(feature = "cart")]
 pub mod overlay;
 pub mod phantom;
-pub mod picture;
-pub mod program;
-#[cfg(feature = "cart")]
-mod scheduling;
+pub mod pipeline;
+pub mod pixels;
+pub mod scene;
 pub mod text;
 #[cfg(feature = "cart")]
 pub mod video;
-pub mod whole_file;

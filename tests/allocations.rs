@@ -73,7 +73,7 @@ fn main() -> ExitCode {
         Some("analysis-process") => {}
         _ => return test(),
     }
-    endocart::program::run(|| endocart::cli::Command::parse().run())
+    endocart::os::program::run(|| endocart::cli::Command::parse().run())
 }
 
 /// A lock's first wait allocates once, whenever that comes, so a second and a third look are allowed.

@@ -19,7 +19,7 @@ fn main() {
     ];
     let only: Vec<_> = arguments.iter().filter(|argument| argument.parse::<f64>().is_err()).collect();
     assert!(only.iter().all(|name| parts.iter().any(|(part, _)| part == name)), "no such part among {only:?}");
-    let machine = endocart::latency::stamp::Machine::this();
+    let machine = endocart::latency::stamp::MachineStamp::this();
     println!("{}; {}; {}; {seconds} s a row", machine.hardware, machine.system, machine.gstreamer);
     for (name, part) in parts.into_iter().filter(|(name, _)| only.is_empty() || only.iter().any(|it| it == name)) {
         println!("\n## {name}\n");

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use endocart::inference::card::Mode;
 use endocart::latency::pictures;
 use endocart::latency::stage::Stage;
-use endocart::picture::colour::{Colour, Matrix};
-use endocart::picture::format::{Layout, PixelFormat};
-use endocart::picture::frame::FrameMut;
+use endocart::model::card::Mode;
+use endocart::pixels::colour::{Colour, Matrix};
+use endocart::pixels::format::{Layout, PixelFormat};
+use endocart::pixels::frame::FrameMut;
 use serde_json::Value;
 
 use super::boxes::ENDOCART;

@@ -8,7 +8,7 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use endocart::picture::colour::{Colour, Matrix};
+use endocart::pixels::colour::{Colour, Matrix};
 use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::process::Signal;
 

@@ -3,7 +3,7 @@
 use super::ConfigArg;
 use crate::config::{Config, ModeSetting};
 use crate::daemon::vet::{Depth, vet};
-use crate::program;
+use crate::os::program;
 use crate::text::did_you_mean;
 use crate::video::Source;
 

@@ -3,7 +3,7 @@
 use super::ConfigArg;
 use crate::daemon::control::{self, Request};
 use crate::daemon::switches::{Switch, Switches};
-use crate::program;
+use crate::os::program;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 
 use crate::config::{Config, ModeSetting};
 use crate::daemon;
+use crate::os::program;
 use crate::phantom::{self, Scene};
-use crate::program;
 use crate::video::{Generator, Output, Source, has_desktop};
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 
 use super::ConfigArg;
 use crate::doctor::{self, Verdict, bundle};
-use crate::program;
+use crate::os::program;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,22 +22,22 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
-        let findings = doctor::examine(self.config.named());
+        let checks = doctor::examine(self.config.named());
         if self.json {
-            program::print(serde_json::to_string(&findings)?)?;
+            program::print(serde_json::to_string(&checks)?)?;
         } else {
-            findings.iter().try_for_each(program::print)?;
+            checks.iter().try_for_each(program::print)?;
         }
         if let Some(path) = &self.bundle {
-            let text = bundle::compose(self.config.named(), &findings);
+            let text = bundle::compose(self.config.named(), &checks);
             // Never over another file: this runs as root, next to the configuration.
             let written = std::fs::File::create_new(path)
                 .and_then(|mut file| std::io::Write::write_all(&mut file, text.as_bytes()));
             written.with_context(|| format!("cannot write the bundle to {}; name a new file", path.display()))?;
             log::info!("the support bundle is {}", path.display());
         }
-        let failures = findings.iter().filter(|finding| finding.verdict == Verdict::Failure).count();
-        ensure!(failures == 0, "{failures} of {} checks failed; begin with the first", findings.len());
+        let failures = checks.iter().filter(|check| check.verdict == Verdict::Failure).count();
+        ensure!(failures == 0, "{failures} of {} checks failed; begin with the first", checks.len());
         Ok(())
     }
 }

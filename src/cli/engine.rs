@@ -6,11 +6,11 @@ use anyhow::{Context, ensure};
 
 use super::ConfigArg;
 use crate::inference::cache::{Cache, Entry, Key};
-use crate::inference::card::Precision;
 use crate::inference::model::Model;
 use crate::inference::select::{self, Backend, Loader, Settings};
 use crate::inference::selftest;
 use crate::inference::tensorrt::TensorRt;
+use crate::model::card::Precision;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,15 +6,15 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 
 use crate::config::Config;
-use crate::inference::card::Mode;
 use crate::latency::budgets::Budgets;
 use crate::latency::pictures::{self, Pair};
 use crate::latency::report::{self, Calibration, Report};
 use crate::latency::session::{self, Plan};
 use crate::latency::spread::milliseconds;
 use crate::latency::stamp::Subject;
-use crate::picture::still;
-use crate::program;
+use crate::model::card::Mode;
+use crate::os::program;
+use crate::pixels::still;
 
 const LONGEST_RUN: f64 = 24.0 * 3600.0;
 
@@ -103,7 +103,7 @@ impl Args {
             let page = report::page(&report, &detail)?;
             std::fs::write(path, page).with_context(|| format!("cannot write {}", path.display()))?;
         }
-        let missed: Vec<_> = report.missed_budgets().map(|verdict| verdict.figure.as_str()).collect();
+        let missed: Vec<_> = report.missed_budgets().map(|result| result.figure.as_str()).collect();
         ensure!(missed.is_empty(), "the budget was missed for {}", missed.join(", "));
         Ok(())
     }

@@ -19,7 +19,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
-        crate::logging::never_wait()?;
+        crate::os::logging::never_wait()?;
         self.serve_or_fall_back().inspect_err(daemon::service::failed)
     }
 

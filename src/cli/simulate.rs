@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressIterator};
 
-use crate::inference::card::Mode;
+use crate::model::card::Mode;
 use crate::phantom;
 
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@
 
 use super::ConfigArg;
 use crate::daemon::control;
-use crate::program;
+use crate::os::program;
 
 #[derive(clap::Args)]
 pub struct Args {

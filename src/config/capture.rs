@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::DisplayMode;
-use crate::picture::format::{MAX_HEIGHT, MAX_WIDTH};
+use crate::pixels::format::{MAX_HEIGHT, MAX_WIDTH};
 
 pub const MJPEG: &str = "MJPEG";
 /// GStreamer's name for each format that can be asked for, and then V4L2's where that differs.

@@ -18,9 +18,9 @@ pub use overlay::{Action, Key, Markers, Pedal, Picture, Sound};
 use serde::{Deserialize, Serialize};
 
 use crate::inference::by_backend::ModelsByBackend;
-use crate::inference::card::Mode;
 use crate::inference::model::Model;
 use crate::inference::select;
+use crate::model::card::Mode;
 use crate::overlay::{Labels, Style, StyleError};
 use crate::text;
 

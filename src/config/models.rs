@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::inference::bundled;
 use crate::inference::by_backend::ModelsByBackend;
-use crate::inference::card::Mode;
 use crate::inference::model::Model;
+use crate::model::card::Mode;
 
 /// A mode that is left out gets the bundled model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -7,9 +7,9 @@ use std::time::Duration;
 use evdev::KeyCode;
 use serde::{Deserialize, Serialize};
 
-use crate::overlay::Marker;
-use crate::picture::format::{MAX_HEIGHT, MAX_WIDTH};
-use crate::picture::geometry::Rect;
+use crate::overlay::MarkerStyle;
+use crate::pixels::format::{MAX_HEIGHT, MAX_WIDTH};
+use crate::pixels::geometry::Rect;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,7 +29,7 @@ pub struct Area([u32; 4]);
 pub struct Markers {
     pub confirm_ms: u64,
     #[serde(deserialize_with = "text::any_case")]
-    pub shape: Marker,
+    pub shape: MarkerStyle,
     pub scale: f64,
     pub font: Option<PathBuf>,
     pub follow_motion: bool,
@@ -95,7 +95,7 @@ impl Default for Markers {
     fn default() -> Self {
         Self {
             confirm_ms: 100,
-            shape: Marker::Auto,
+            shape: MarkerStyle::Auto,
             scale: 1.0,
             font: None,
             follow_motion: true,

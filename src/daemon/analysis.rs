@@ -7,12 +7,12 @@ use std::os::fd::AsFd;
 use anyhow::Context;
 
 use super::exchange::Reader;
-use super::privacy;
 use super::protocol::{Job, Report};
-use crate::analyser::Analyser;
-use crate::inference::card::Mode;
-use crate::picture::motion::Glimpse;
-use crate::scheduling::{self, Turns};
+use crate::model::card::Mode;
+use crate::os::privacy;
+use crate::os::scheduling::{self, TimeSlice};
+use crate::pipeline::analyser::Analyser;
+use crate::scene::motion::LumaThumbnail;
 
 /// How much the model gives way to video when both want a core.
 const NICENESS: i32 = 10;
@@ -23,8 +23,8 @@ pub fn run(job: &str) -> anyhow::Result<()> {
     job.settings.crashes.clone_from(&job.crashes);
     let _ = rustix::thread::set_name(c"endocart-model");
     let _ = rustix::process::nice(NICENESS);
-    scheduling::ask_for(Turns::Long);
-    crate::logging::never_wait()?;
+    scheduling::request(TimeSlice::Long);
+    crate::os::logging::never_wait()?;
     privacy::keep_pixels_off_disk();
     let mut pictures = Reader::new(&File::from(std::io::stdin().as_fd().try_clone_to_owned()?))?;
     let mut socket = File::from(std::io::stdout().as_fd().try_clone_to_owned()?);
@@ -49,8 +49,8 @@ pub fn run(job: &str) -> anyhow::Result<()> {
     while !analysers.is_empty() {
         let (offer, picture) = pictures.newest();
         if let Some(analyser) = analysers.iter_mut().find(|analyser| analyser.card.mode == offer.mode) {
-            let glimpse = Box::new(Glimpse::of(&picture));
-            send(Report::Result(offer, Box::new(analyser.analyse(&picture, offer.area)?), glimpse))?;
+            let luma_thumbnail = Box::new(LumaThumbnail::of(&picture));
+            send(Report::Result(offer, Box::new(analyser.analyse(&picture, offer.area)?), luma_thumbnail))?;
         }
     }
     Ok(())

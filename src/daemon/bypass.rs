@@ -47,7 +47,7 @@ pub fn run(shared: &Shared, settings: &Bypass) -> anyhow::Result<()> {
 
 fn drive(shared: &Shared, settings: &Bypass) -> anyhow::Result<()> {
     let line = request(settings)?;
-    super::priority::raise_this_thread();
+    crate::os::priority::raise_this_thread();
     let mut pulse = Pulse { shown: shared.video.lock().shown_live, is_high: false };
     while !shared.is_stopping() {
         std::thread::sleep(BEAT);

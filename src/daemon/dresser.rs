@@ -10,8 +10,8 @@ use super::setup;
 use super::shared::Shared;
 use super::status::Signal;
 use super::switches::Switches;
-use crate::overlay::{self, Patch, Placement, StatusPatches, StatusText, Word};
-use crate::picture::survey::Survey;
+use crate::overlay::{self, Message, Patch, Placement, StatusPatches, StatusText};
+use crate::scene::survey::Survey;
 
 const INSET_INTERVAL: Duration = Duration::from_millis(100);
 /// How often a cramped screen is searched for more room, and the set-up page is brought up to date.
@@ -41,9 +41,9 @@ impl Dresser {
     /// `None` if nothing has changed.
     pub fn update(&mut self, shared: &Shared) -> Option<Dressing> {
         let (now, settings) = (shared.now(), shared.settings());
-        let (is_live, survey, room) = {
+        let (is_live, survey, free_space) = {
             let video = shared.video.lock();
-            (video.signal(now) == Signal::Live, video.survey, video.room.clone())
+            (video.signal(now) == Signal::Live, video.survey, video.free_space.clone())
         };
         let live = survey.filter(|_| is_live);
         shared.switches.lock().tick(now, live.is_some_and(|survey| survey.is_tissue), &settings.config);
@@ -51,8 +51,8 @@ impl Dresser {
         let demand = match live {
             Some(survey) => survey
                 .target(switches.mode.fixed())
-                .map_or(Demand::Pause(Word::for_pause(&survey)), |(mode, _)| Demand::Analyse(mode)),
-            None => Demand::Pause(if is_live { Word::NoPicture } else { Word::NoSignal }),
+                .map_or(Demand::Pause(Message::for_pause(&survey)), |(mode, _)| Demand::Analyse(mode)),
+            None => Demand::Pause(if is_live { Message::NoPicture } else { Message::NoSignal }),
         };
         let health = {
             let mut health = shared.health.lock();
@@ -65,8 +65,8 @@ impl Dresser {
         self.last_slow = if is_slow_due { now } else { self.last_slow };
         let kept = self
             .placement
-            .filter(|placement| placement.holds(layout, area, &room) && !(is_slow_due && placement.is_cramped()));
-        let placement = *self.placement.insert(kept.unwrap_or_else(|| Placement::find(layout, area, &room)));
+            .filter(|placement| placement.holds(layout, area, &free_space) && !(is_slow_due && placement.is_cramped()));
+        let placement = *self.placement.insert(kept.unwrap_or_else(|| Placement::find(layout, area, &free_space)));
         let explanation = shared.explanation.lock().clone().filter(|explanation| {
             switches.attention && now.saturating_sub(explanation.captured) <= 2 * shared.config.latency.max_result_age()
         });
@@ -74,22 +74,28 @@ impl Dresser {
         let mut text = health.text(&settings.style);
         let (is_bad_config, note) =
             (shared.runs_on_last_good_config(), note(switches, &placement, explanation.as_deref()));
-        let tags =
-            [(!switches.markers, Word::MarkersOff), (is_frozen, Word::Still), (is_bad_config, Word::LastGoodConfig)];
+        let tags = [
+            (!switches.markers, Message::MarkersOff),
+            (is_frozen, Message::Still),
+            (is_bad_config, Message::LastGoodConfig),
+        ];
         text.tags.extend(tags.into_iter().filter_map(|(holds, tag)| holds.then_some(tag)));
         let is_muted = !switches.sound && settings.config.sound.enabled;
-        let notes = [is_bad_config.then_some(Word::LastGoodConfigAdvice), note, is_muted.then_some(Word::SoundOff)];
-        text.details.extend(notes.into_iter().flatten().map(|word| settings.style.say(word).to_owned()));
+        let notes =
+            [is_bad_config.then_some(Message::LastGoodConfigAdvice), note, is_muted.then_some(Message::SoundOff)];
+        text.details.extend(notes.into_iter().flatten().map(|word| settings.style.message(word).to_owned()));
 
         let mut has_changed = self.draw_status(text, placement, &settings);
-        let shown =
-            explanation.as_ref().and_then(|explanation| Some((&explanation.glimpse, explanation.attention.as_ref()?)));
+        let shown = explanation
+            .as_ref()
+            .and_then(|explanation| Some((&explanation.luma_thumbnail, explanation.attention.as_ref()?)));
         if has_changed
             || shown.is_some() != self.dressing.inset.is_some()
             || now.saturating_sub(self.last_inset) >= INSET_INTERVAL
         {
-            let inset = shown
-                .map(|(glimpse, attention)| Arc::new(overlay::inset(&settings.style, &placement, glimpse, attention)));
+            let inset = shown.map(|(luma_thumbnail, attention)| {
+                Arc::new(overlay::inset(&settings.style, &placement, luma_thumbnail, attention))
+            });
             has_changed |= std::mem::replace(&mut self.dressing.inset, inset).is_some() || shown.is_some();
             self.last_inset = now;
         }
@@ -109,16 +115,16 @@ impl Dresser {
             return false;
         }
         self.dressing.status = Arc::new(overlay::status(&settings.style, &text, &placement));
-        self.dressing.delayed = Arc::new(overlay::banner(&settings.style, Word::VideoDelayed, &placement));
+        self.dressing.delayed = Arc::new(overlay::banner(&settings.style, Message::VideoDelayed, &placement));
         self.drawn = Some((text, placement, settings.clone()));
         true
     }
 }
 
 /// Why there is no inset though one was asked for.
-fn note(switches: Switches, placement: &Placement, explanation: Option<&Explanation>) -> Option<Word> {
+fn note(switches: Switches, placement: &Placement, explanation: Option<&Explanation>) -> Option<Message> {
     match explanation.filter(|_| switches.attention)? {
-        Explanation { attention: None, .. } => Some(Word::NoAttention),
-        _ => placement.inset.is_none().then_some(Word::NoRoom),
+        Explanation { attention: None, .. } => Some(Message::NoAttention),
+        _ => placement.inset.is_none().then_some(Message::NoRoom),
     }
 }

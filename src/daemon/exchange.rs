@@ -13,11 +13,11 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::thread::futex;
 use serde::{Deserialize, Serialize};
 
-use crate::inference::card::Mode;
-use crate::picture::format::{Layout, MAX_HEIGHT, MAX_WIDTH};
-use crate::picture::frame::{Frame, FrameMut};
-use crate::picture::geometry::Rect;
-use crate::picture::input::{row_step, thinned};
+use crate::model::card::Mode;
+use crate::pixels::format::{Layout, MAX_HEIGHT, MAX_WIDTH};
+use crate::pixels::frame::{Frame, FrameMut};
+use crate::pixels::geometry::Rect;
+use crate::pixels::input::{row_step, thinned};
 
 const PAGE: usize = 4096;
 /// A page for the offer, then the largest picture. Pages that are never written cost nothing.

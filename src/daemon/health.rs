@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::status::{Analysis, AnalysisCounts};
 use crate::inference::by_backend::ModelsByBackend;
-use crate::inference::card::{Card, Mode};
-use crate::inference::select::{Choice, Stage};
-use crate::overlay::{StatusText, Style, Tone, Word};
+use crate::inference::select::{EngineChoice, LoadStage};
+use crate::model::card::{Card, Mode};
+use crate::overlay::{Message, StatusText, Style, Tone};
 
 /// How long the process may be silent before it is replaced: while running, loading and building.
 const HUNG_AFTER: Duration = Duration::from_secs(3);
@@ -16,12 +16,12 @@ const BUILDING_LIMIT: Duration = Duration::from_secs(3600);
 /// How long "degraded" stays up after markers last lapsed between two results.
 const DEGRADED_FOR: Duration = Duration::from_secs(1);
 
-pub type LoadedModel = Arc<(Card, Choice)>;
+pub type LoadedModel = Arc<(Card, EngineChoice)>;
 
 #[derive(Clone, Debug)]
 pub enum ModelState {
     SwitchedOff,
-    Busy(Stage),
+    Busy(LoadStage),
     Ready(LoadedModel),
     Failed(String),
     /// The process died, and its successor has not loaded this model yet.
@@ -33,7 +33,7 @@ pub enum ModelState {
 pub enum Demand {
     Analyse(Mode),
     /// Nothing, and why.
-    Pause(Word),
+    Pause(Message),
 }
 
 #[derive(Debug)]
@@ -57,8 +57,8 @@ impl Health {
         Self {
             max_age,
             models: [Mode::Colon, Mode::Eus]
-                .map(|mode| if is_off(mode) { ModelState::SwitchedOff } else { ModelState::Busy(Stage::Loading) }),
-            demand: Demand::Pause(Word::NoPicture),
+                .map(|mode| if is_off(mode) { ModelState::SwitchedOff } else { ModelState::Busy(LoadStage::Loading) }),
+            demand: Demand::Pause(Message::NoPicture),
             expected_since: Duration::ZERO,
             last_report: Duration::ZERO,
             last_drawable: None,
@@ -90,7 +90,7 @@ impl Health {
         // A retry is no reason to say "starting" of a model that keeps failing.
         if !matches!(
             (&*model, &state),
-            (ModelState::Lost | ModelState::Failed(_), ModelState::Busy(Stage::Loading | Stage::Trying(_)))
+            (ModelState::Lost | ModelState::Failed(_), ModelState::Busy(LoadStage::Loading | LoadStage::Trying(_)))
         ) {
             *model = state;
         }
@@ -136,7 +136,7 @@ impl Health {
     pub fn is_hung(&self, now: Duration) -> bool {
         let any = |wanted: fn(&ModelState) -> bool| self.models.iter().any(wanted);
         let silence = now.saturating_sub(self.last_report);
-        if any(|model| matches!(model, ModelState::Busy(Stage::Building))) {
+        if any(|model| matches!(model, ModelState::Busy(LoadStage::Building))) {
             silence > BUILDING_LIMIT
         } else if any(|model| matches!(model, ModelState::Busy(_) | ModelState::Lost)) {
             silence > LOADING_LIMIT
@@ -153,7 +153,7 @@ impl Health {
     }
 
     /// The state, and the reason for any state but `Active`.
-    pub fn judge(&self, now: Duration) -> (Analysis, Word) {
+    pub fn judge(&self, now: Duration) -> (Analysis, Message) {
         let is_usable = |model: &ModelState| matches!(model, ModelState::Busy(_) | ModelState::Ready(_));
         let mode = match self.demand {
             Demand::Pause(reason) if self.models.iter().any(is_usable) => return (Analysis::Paused, reason),
@@ -163,26 +163,26 @@ impl Health {
             Demand::Analyse(mode) => mode,
         };
         match &self.models[mode as usize] {
-            ModelState::SwitchedOff => return (Analysis::Off, Word::NoModel),
-            ModelState::Failed(_) => return (Analysis::Off, Word::ModelFailed),
-            ModelState::Lost => return (Analysis::Off, Word::ModelStopped),
-            _ if self.models.iter().any(|model| matches!(model, ModelState::Busy(Stage::Building))) => {
-                return (Analysis::Starting, Word::BuildingEngine);
+            ModelState::SwitchedOff => return (Analysis::Off, Message::NoModel),
+            ModelState::Failed(_) => return (Analysis::Off, Message::ModelFailed),
+            ModelState::Lost => return (Analysis::Off, Message::ModelStopped),
+            _ if self.models.iter().any(|model| matches!(model, ModelState::Busy(LoadStage::Building))) => {
+                return (Analysis::Starting, Message::BuildingEngine);
             }
             _ if self.models.iter().any(|model| matches!(model, ModelState::Busy(_))) => {
-                return (Analysis::Starting, Word::LoadingModel);
+                return (Analysis::Starting, Message::LoadingModel);
             }
             ModelState::Busy(_) | ModelState::Ready(_) => {}
         }
         let age = now.saturating_sub(self.last_drawable.unwrap_or(self.expected_since));
         if age > 2 * self.max_age {
-            (Analysis::Off, Word::NoResults)
+            (Analysis::Off, Message::NoResults)
         } else if self.last_drawable.is_none() {
-            (Analysis::Starting, Word::FirstResult)
+            (Analysis::Starting, Message::FirstResult)
         } else if age > self.max_age || self.last_lapse.is_some_and(|lapse| now.saturating_sub(lapse) < DEGRADED_FOR) {
-            (Analysis::Degraded, Word::ModelSlow)
+            (Analysis::Degraded, Message::ModelSlow)
         } else {
-            (Analysis::Active, Word::AnalysisOn)
+            (Analysis::Active, Message::AnalysisOn)
         }
     }
 
@@ -220,23 +220,23 @@ impl Health {
 /// What the screen is to say of analysis.
 pub struct Summary {
     analysis: Analysis,
-    reason: Word,
+    reason: Message,
     model: Option<LoadedModel>,
 }
 
 impl Summary {
     pub fn text(&self, style: &Style) -> StatusText {
         let running = self.model.as_ref().map(|model| StatusText::active(style, &model.0, &model.1));
-        let reason = [style.say(self.reason).to_owned()];
+        let reason = [style.message(self.reason).to_owned()];
         match (self.analysis, running) {
             (Analysis::Active, Some(text)) => text,
             // Markers are still drawn, so their provenance stays up.
             (Analysis::Degraded, Some(text)) => {
-                StatusText::new(Word::AnalysisDegraded, Tone::Warning, reason.into_iter().chain(text.details))
+                StatusText::new(Message::AnalysisDegraded, Tone::Warning, reason.into_iter().chain(text.details))
             }
-            (Analysis::Starting, _) => StatusText::new(Word::AnalysisStarting, Tone::Waiting, reason),
-            (Analysis::Paused, _) => StatusText::new(Word::AnalysisPaused, Tone::Waiting, reason),
-            _ => StatusText::new(Word::AnalysisOff, Tone::Warning, reason),
+            (Analysis::Starting, _) => StatusText::new(Message::AnalysisStarting, Tone::Waiting, reason),
+            (Analysis::Paused, _) => StatusText::new(Message::AnalysisPaused, Tone::Waiting, reason),
+            _ => StatusText::new(Message::AnalysisOff, Tone::Warning, reason),
         }
     }
 }
@@ -245,8 +245,8 @@ impl Summary {
 mod tests {
     use super::*;
     use crate::inference::bundled;
-    use crate::inference::card::Precision;
     use crate::inference::select::Backend;
+    use crate::model::card::Precision;
 
     fn ms(milliseconds: u64) -> Duration {
         Duration::from_millis(milliseconds)
@@ -254,7 +254,7 @@ mod tests {
 
     fn running() -> Health {
         let mut health = Health::new(ms(150), |mode| mode == Mode::Eus);
-        let choice = Choice { backend: Backend::Cpu, precision: Precision::Int8, fallback: None };
+        let choice = EngineChoice { backend: Backend::Cpu, precision: Precision::Int8, fallback: None };
         health.demand_is(ms(0), Demand::Analyse(Mode::Colon));
         assert_eq!(health.judge(ms(0)).0, Analysis::Starting);
         health.model_is(ms(0), Mode::Colon, ModelState::Ready(Arc::new((bundled::model(Mode::Colon).card, choice))));
@@ -289,20 +289,20 @@ mod tests {
     fn silence_reads_off_and_then_counts_as_a_hang() {
         let mut health = running();
         health.result(ms(20), Mode::Colon, ms(0), None);
-        assert_eq!(health.summary(ms(400)).text(&Style::default()).state, Word::AnalysisOff);
+        assert_eq!(health.summary(ms(400)).text(&Style::default()).state, Message::AnalysisOff);
         assert!(!health.is_hung(ms(2900)) && health.is_hung(ms(3100)));
     }
 
     #[test]
     fn neither_a_pause_nor_an_engine_build_is_a_hang() {
         let mut health = running();
-        health.demand_is(ms(10), Demand::Pause(Word::NoSignal));
+        health.demand_is(ms(10), Demand::Pause(Message::NoSignal));
         assert!(!health.is_hung(ms(60_000)));
         health.demand_is(ms(60_000), Demand::Analyse(Mode::Colon));
         assert!(!health.is_hung(ms(61_000)));
-        health.model_is(ms(61_000), Mode::Colon, ModelState::Busy(Stage::Building));
+        health.model_is(ms(61_000), Mode::Colon, ModelState::Busy(LoadStage::Building));
         assert!(!health.is_hung(ms(900_000)));
-        assert_eq!(health.judge(ms(900_000)), (Analysis::Starting, Word::BuildingEngine));
+        assert_eq!(health.judge(ms(900_000)), (Analysis::Starting, Message::BuildingEngine));
     }
 
     #[test]
@@ -325,7 +325,7 @@ mod tests {
     fn a_dead_model_reads_off_until_it_is_back() {
         let mut health = running();
         health.process_ended();
-        health.model_is(ms(300), Mode::Colon, ModelState::Busy(Stage::Loading));
+        health.model_is(ms(300), Mode::Colon, ModelState::Busy(LoadStage::Loading));
         assert_eq!(health.judge(ms(400)).0, Analysis::Off);
     }
 }

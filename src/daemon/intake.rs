@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use super::exchange::{Offer, Writer};
 use super::shared::Shared;
-
-use crate::picture::survey::Surveyor;
-use crate::picture::thumbnail::Thumbnail;
-use crate::scheduling::{self, Turns};
+use crate::os::scheduling::{self, TimeSlice};
+use crate::scene::survey::Surveyor;
+use crate::scene::thumbnail::Thumbnail;
 use crate::video::{self, Source, VideoFrame};
 
 /// How long a frame gets to reach the display before its survey competes with it for a core.
@@ -30,15 +29,15 @@ pub fn run(shared: &Arc<Shared>, source: &Source, offers: Writer) -> anyhow::Res
     give_back.send(Thumbnail::default())?;
     super::spawn("surveyor", shared, move |shared| {
         // It is woken just as a frame is on its way.
-        scheduling::ask_for(Turns::Long);
+        scheduling::request(TimeSlice::Long);
         let mut surveyor = Surveyor::default();
         let mut misfit = None;
         for thumbnail in thumbnails {
             std::thread::sleep(HEAD_START);
             surveyor.fixed_area = shared.settings().config.picture.fixed_area();
             let survey = surveyor.observe(shared.now(), &thumbnail);
-            let (room, mut video) = (Arc::new(surveyor.room().clone()), shared.video.lock());
-            (video.survey, video.room) = (Some(survey), room);
+            let (free_space, mut video) = (Arc::new(surveyor.free_space().clone()), shared.video.lock());
+            (video.survey, video.free_space) = (Some(survey), free_space);
             drop(video);
             let size = (surveyor.fixed_area.is_some() && surveyor.fixed_area != survey.area)
                 .then_some(survey.layout.rect().size);
@@ -55,20 +54,20 @@ pub fn run(shared: &Arc<Shared>, source: &Source, offers: Writer) -> anyhow::Res
     })?;
     let mut intake = Intake { shared: shared.clone(), offers, to_survey, surveyed, last_survey: Duration::ZERO };
     let (deliver, report) = (move |frame| intake.take(frame), |outage| shared.signal_is_lost(outage));
-    video::keep(source, &shared.config.capture, deliver, report, || shared.is_stopping())
+    video::supervise(source, &shared.config.capture, deliver, report, || shared.is_stopping())
 }
 
 impl Intake {
     /// The display cannot draw on the frame while it is held here, so no model ever sees the overlay.
     fn take(&mut self, frame: VideoFrame) {
-        super::priority::raise_this_thread();
+        crate::os::priority::raise_this_thread();
         let (captured, layout) = (self.shared.time_of(frame.captured), frame.layout());
         let survey = self.shared.video.lock().survey.filter(|survey| survey.layout == layout);
         let target = survey
             .and_then(|survey| survey.target(self.shared.switches().mode.fixed()))
             .filter(|&(mode, _)| !self.shared.settings().config.models.is_off(mode));
         // The display draws on a copy of a frame that is not ours, so it need not wait for this reading.
-        let goes_first = !frame.is_ours();
+        let goes_first = !frame.is_writable();
         let read = frame.read(|pixels| {
             if goes_first {
                 self.shared.put_frame(frame.clone());

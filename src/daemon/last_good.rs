@@ -8,8 +8,8 @@ use anyhow::ensure;
 use super::shared::Shared;
 use super::vet::{Depth, vet, vet_picture};
 use crate::config::{Config, ModelSource, Models};
+use crate::os::atomic_file;
 use crate::text::Document;
-use crate::whole_file;
 
 /// The settings to start with.
 pub struct Start {
@@ -98,5 +98,5 @@ pub(super) fn keep(shared: &Shared) {
 fn save(copy: &Path, config: &Config) -> anyhow::Result<()> {
     let heading =
         b"# The last settings that worked. The daemon writes this file, and starts from it if its own is bad.\n";
-    Ok(whole_file::write(copy, &[heading, toml::to_string(config)?.as_bytes()], 0o640)?)
+    Ok(atomic_file::write(copy, &[heading, toml::to_string(config)?.as_bytes()], 0o640)?)
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::timeliness::{Timeliness, Verdict};
-use crate::video::backlog::Backlog;
+use crate::video::capture::backlog::Backlog;
 
 const HOURS: usize = 12;
 const NTSC: f64 = 60_000.0 / 1001.0;

@@ -10,14 +10,14 @@ use super::shared::Shared;
 use crate::findings::Reading;
 use crate::findings::attention::Attention;
 use crate::findings::tracker::Tracker;
-use crate::inference::card::Mode;
+use crate::model::card::Mode;
 use crate::overlay;
-use crate::picture::motion::{Glimpse, Texture};
+use crate::scene::motion::{LumaThumbnail, Texture};
 
 /// What the attention inset shows.
 pub struct Explanation {
     pub captured: Duration,
-    pub glimpse: Glimpse,
+    pub luma_thumbnail: LumaThumbnail,
     pub attention: Option<Attention>,
 }
 
@@ -41,13 +41,13 @@ impl Marker {
         self.markers.write(None);
     }
 
-    pub fn mark(&mut self, shared: &Shared, offer: Offer, mut reading: Reading, glimpse: Glimpse) {
+    pub fn mark(&mut self, shared: &Shared, offer: Offer, mut reading: Reading, luma_thumbnail: LumaThumbnail) {
         let (now, settings, switches) = (shared.now(), shared.settings(), shared.switches());
         let Some(model) = shared.health.lock().result(now, offer.mode, offer.captured, offer.period) else { return };
         if self.tracked.replace(offer.mode) != Some(offer.mode) {
             self.tracker.clear();
         }
-        let (attention, texture) = (reading.attention.take(), Texture::new(&glimpse, offer.area));
+        let (attention, texture) = (reading.attention.take(), Texture::new(&luma_thumbnail, offer.area));
         self.tracker.confirm = settings.config.markers.confirm();
         let reading = self.tracker.observe(&model.0, offer.captured, &texture, reading);
         let marks = overlay::markers(&settings.style, &model.0, &reading, offer.layout, offer.area);
@@ -61,6 +61,6 @@ impl Marker {
             }
         }
         *shared.explanation.lock() =
-            switches.attention.then(|| Arc::new(Explanation { captured: offer.captured, glimpse, attention }));
+            switches.attention.then(|| Arc::new(Explanation { captured: offer.captured, luma_thumbnail, attention }));
     }
 }

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::shared::Shared;
 use super::status::{Analysis, Delays, Signal, Status};
-use crate::machine::{Machine, Zone};
-use crate::whole_file;
+use crate::os::atomic_file;
+use crate::os::machine::{Machine, Zone};
 
 /// In the unit's `RuntimeDirectory`, which is in memory and so wears out no SD card.
 pub const FILE_NAME: &str = "endocart.prom";
@@ -52,13 +52,13 @@ pub(super) fn publish(shared: &Shared) {
 fn count_start(folder: &Path) -> u64 {
     let file = folder.join("starts");
     let earlier = std::fs::read_to_string(&file).ok().and_then(|text| text.parse().ok()).unwrap_or(0u64);
-    let _ = whole_file::write(&file, &[(earlier + 1).to_string().as_bytes()], 0o640);
+    let _ = atomic_file::write(&file, &[(earlier + 1).to_string().as_bytes()], 0o640);
     earlier
 }
 
 fn write(file: &Path, reading: &Reading) -> anyhow::Result<()> {
     let families: Vec<_> = families(reading).into_iter().filter(|family| !family.get_metric().is_empty()).collect();
-    Ok(whole_file::write(file, &[TextEncoder::new().encode_to_string(&families)?.as_bytes()], 0o644)?)
+    Ok(atomic_file::write(file, &[TextEncoder::new().encode_to_string(&families)?.as_bytes()], 0o644)?)
 }
 
 fn families(Reading { status, video_delays, marker_delays, daemon_restarts, zones }: &Reading) -> Vec<MetricFamily> {

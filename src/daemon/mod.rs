@@ -15,8 +15,6 @@ mod marker;
 pub mod metrics;
 pub mod pedal;
 mod presenter;
-mod priority;
-mod privacy;
 mod protocol;
 pub mod sandbox;
 pub mod service;
@@ -38,6 +36,7 @@ use anyhow::Context;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::config::Config;
+use crate::os::privacy;
 use crate::video::{Display, Output, Source};
 use shared::Shared;
 use status::Status;
@@ -66,12 +65,12 @@ pub struct Origin {
 
 /// Runs until SIGTERM or SIGINT, or until a recording ends, and returns the last status.
 pub fn run(config: Config, source: Source, output: &Output, origin: Origin) -> anyhow::Result<Status> {
-    crate::logging::never_wait()?;
+    crate::os::logging::never_wait()?;
     privacy::keep_pixels_off_disk();
     let must_reload = Arc::new(AtomicBool::new(false));
     signal_hook::flag::register(SIGHUP, must_reload.clone())?;
     let settings = settings::Settings::new(config)?;
-    let (display, screen) = service::patiently(|| Display::open(output)).context(NoDisplay)?;
+    let (display, screen) = service::retry_at_boot(|| Display::open(output)).context(NoDisplay)?;
     // Only now, so that a signal still ends a start that hangs in the sink.
     let signalled = Arc::new(AtomicBool::new(false));
     for signal in [SIGTERM, SIGINT] {

@@ -9,28 +9,28 @@ use super::dresser::Dressing;
 use super::shared::{self, STALL, Shared};
 use super::status::Signal;
 use super::timeliness::{Timeliness, Verdict};
-use crate::overlay::{self, Marks, Places, Word};
-use crate::picture::geometry::Shift;
-use crate::picture::motion::Texture;
+use crate::overlay::{self, MarkerSet, Message, Shifts};
+use crate::pixels::geometry::Shift;
+use crate::scene::motion::Texture;
 use crate::video::{Outage, Screen, VideoFrame};
 
 /// How long a source gets for its first frame.
 const FIRST_FRAME: Duration = Duration::from_secs(1);
 
 /// How long each step of the sign of life lasts.
-const LIFE_STEP: Duration = Duration::from_millis(100);
+const SPINNER_STEP: Duration = Duration::from_millis(100);
 
 /// The markers for one analysed frame.
 #[derive(Clone)]
 pub struct Markers {
     pub captured: Duration,
     pub texture: Texture,
-    pub marks: Marks,
+    pub marks: MarkerSet,
 }
 
 impl Markers {
     /// Where they belong on `frame`, if they are to be drawn at all.
-    fn places(&self, shared: &Shared, frame: &VideoFrame, now: Duration) -> Option<Places> {
+    fn places(&self, shared: &Shared, frame: &VideoFrame, now: Duration) -> Option<Shifts> {
         let slack = shared.config.latency.max_result_age().checked_sub(now.saturating_sub(self.captured));
         let slack = slack.filter(|_| shared.switches().markers)?;
         let mut places = frame.read(|pixels| self.marks.follow(&self.texture, pixels, slack)).ok()?;
@@ -66,7 +66,7 @@ impl Presenter {
     }
 
     pub fn run(mut self) -> anyhow::Result<()> {
-        super::priority::raise_this_thread();
+        crate::os::priority::raise_this_thread();
         let shown = self.show_all();
         self.screen.close();
         shown
@@ -104,12 +104,13 @@ impl Presenter {
         let places = markers.and_then(|markers| markers.places(&self.shared, &frame, now)).unwrap_or_default();
         let markers = markers.filter(|_| places.iter().any(Option::is_some));
         let status = &*dressing.status;
-        let life = status.life.get((now.as_millis() / LIFE_STEP.as_millis()) as usize % status.life.len().max(1));
+        let spinner =
+            status.spinner.get((now.as_millis() / SPINNER_STEP.as_millis()) as usize % status.spinner.len().max(1));
         let banner = (verdict == Verdict::ShowAsDelayed).then_some(&*dressing.delayed);
         let patches = [
             Some(&status.corners),
             Some(&status.text),
-            life,
+            spinner,
             dressing.inset.as_deref(),
             dressing.setup.as_deref(),
             banner,
@@ -163,13 +164,13 @@ impl Presenter {
 }
 
 /// The headline and the advice that replace the picture.
-fn notice_for(outage: Outage) -> (Word, Word) {
+fn notice_for(outage: Outage) -> (Message, Message) {
     match outage {
-        Outage::NoSignal => (Word::NoSignal, Word::NoSignalAdvice),
-        Outage::NoLock => (Word::NoSignal, Word::NoLockAdvice),
-        Outage::NoDevice => (Word::NoSignal, Word::NoDeviceAdvice),
-        Outage::Corrupted => (Word::NoSignal, Word::CorruptedAdvice),
-        Outage::Stalled | Outage::Failed => (Word::NoSignal, Word::DeviceFaultAdvice),
-        Outage::OutOfRange | Outage::Unsupported => (Word::UnsupportedSignal, Word::UnsupportedSignalAdvice),
+        Outage::NoSignal => (Message::NoSignal, Message::NoSignalAdvice),
+        Outage::NoLock => (Message::NoSignal, Message::NoLockAdvice),
+        Outage::NoDevice => (Message::NoSignal, Message::NoDeviceAdvice),
+        Outage::Corrupted => (Message::NoSignal, Message::CorruptedAdvice),
+        Outage::Stalled | Outage::Failed => (Message::NoSignal, Message::DeviceFaultAdvice),
+        Outage::OutOfRange | Outage::Unsupported => (Message::UnsupportedSignal, Message::UnsupportedSignalAdvice),
     }
 }

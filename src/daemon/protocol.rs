@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::exchange::Offer;
 use crate::config::Models;
 use crate::findings::Reading;
-use crate::inference::card::{Card, Mode, Precision};
-use crate::inference::select::{Choice, Settings, Stage};
-use crate::picture::motion::Glimpse;
+use crate::inference::select::{EngineChoice, LoadStage, Settings};
+use crate::model::card::{Card, Mode, Precision};
+use crate::scene::motion::LumaThumbnail;
 
 /// The analysis process's one argument.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,9 +26,9 @@ pub struct Job {
 /// One line of the analysis process's output.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
-    Busy(Mode, Stage),
-    Ready(Mode, Box<(Card, Choice)>),
+    Busy(Mode, LoadStage),
+    Ready(Mode, Box<(Card, EngineChoice)>),
     /// The model cannot run, and why.
     Failed(Mode, String),
-    Result(Offer, Box<Reading>, Box<Glimpse>),
+    Result(Offer, Box<Reading>, Box<LumaThumbnail>),
 }

@@ -8,7 +8,7 @@ use rustix::process::{Resource, getrlimit, getuid};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
-use crate::machine::Machine;
+use crate::os::machine::Machine;
 
 /// A folder, how its nodes' names start, and the group that opens them.
 const NODES: [(&str, &str, &str); 11] = [
@@ -68,7 +68,7 @@ impl View {
             can_write_cache: access(existing, Access::WRITE_OK).is_ok(),
             cache,
             real_time_limit: getrlimit(Resource::Rtprio).current,
-            real_time_threads: super::priority::real_time_threads(),
+            real_time_threads: crate::os::priority::real_time_threads(),
             is_memory_locked: locked.is_some_and(|size| size.trim() != "0 kB"),
             has_core_dumps: getrlimit(Resource::Core).current != Some(0),
         }

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use sd_notify::NotifyState;
 
-use super::priority;
 use super::shared::{DISPLAY_STALL, Shared};
+use crate::os::priority;
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long one start waits for a display. The next reads the configuration again.
@@ -29,7 +29,7 @@ fn notify(state: NotifyState) {
 }
 
 /// At boot the display's driver may still be loading, or the monitor be switched on after the cart.
-pub(super) fn patiently<T, E: Display>(mut open: impl FnMut() -> Result<T, E>) -> Result<T, E> {
+pub(super) fn retry_at_boot<T, E: Display>(mut open: impl FnMut() -> Result<T, E>) -> Result<T, E> {
     let deadline = Instant::now() + WAIT_FOR_DISPLAY;
     loop {
         match open() {

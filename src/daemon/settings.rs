@@ -5,7 +5,6 @@ use anyhow::Context;
 use super::shared::Shared;
 use super::vet::{Depth, vet, vet_files};
 use crate::config::Config;
-
 use crate::overlay::Style;
 
 /// The tables that a reload applies. The rest hold devices and sockets, and wait for a restart.

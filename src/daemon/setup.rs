@@ -2,8 +2,8 @@
 
 use super::shared::Shared;
 use crate::overlay::{self, Patch};
-use crate::picture::format::Layout;
-use crate::picture::geometry::{Rect, xywh};
+use crate::pixels::format::Layout;
+use crate::pixels::geometry::{Rect, xywh};
 
 pub fn page(shared: &Shared, layout: Layout, picture: Option<Rect>) -> Patch {
     let (status, settings) = (shared.status(), shared.settings());

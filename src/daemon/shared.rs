@@ -13,9 +13,9 @@ use super::settings::Settings;
 use super::status::{Analysis, Delays, FrameCounts, ModelStatus, Signal, Status};
 use super::switches::{Switch, Switches};
 use crate::config::Config;
-use crate::picture::geometry::xywh;
-use crate::picture::room::Room;
-use crate::picture::survey::Survey;
+use crate::pixels::geometry::xywh;
+use crate::scene::free_space::FreeSpace;
+use crate::scene::survey::Survey;
 use crate::video::{Outage, VideoFrame};
 
 /// How long without a frame counts as no signal, for a source of 15 Hz or more.
@@ -54,7 +54,7 @@ pub struct Video {
     /// A captured frame has reached a display that someone can see.
     pub has_shown_picture: bool,
     pub survey: Option<Survey>,
-    pub room: Arc<Room>,
+    pub free_space: Arc<FreeSpace>,
     /// From one frame to the next.
     pub period: Option<Duration>,
     pub frames: FrameCounts,
@@ -93,7 +93,7 @@ impl Shared {
             last_served: None,
             has_shown_picture: false,
             survey: None,
-            room: Arc::default(),
+            free_space: Arc::default(),
             period: None,
             frames: FrameCounts::default(),
             video_delays: Delays::default(),

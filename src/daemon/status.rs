@@ -7,8 +7,8 @@ use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
 use super::switches::Switches;
-use crate::inference::card::Mode;
-use crate::inference::select::Choice;
+use crate::inference::select::EngineChoice;
+use crate::model::card::Mode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -62,7 +62,7 @@ pub struct ModelStatus {
     pub mode: Mode,
     pub simulated: bool,
     #[serde(flatten)]
-    pub choice: Choice,
+    pub choice: EngineChoice,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

@@ -16,8 +16,8 @@ use super::health::ModelState;
 use super::marker::Marker;
 use super::protocol::{Job, Report};
 use super::shared::Shared;
-use crate::inference::card::Precision;
-use crate::inference::select::Stage;
+use crate::inference::select::LoadStage;
+use crate::model::card::Precision;
 
 const POLL: Duration = Duration::from_millis(50);
 const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
@@ -128,13 +128,13 @@ impl Supervisor {
 
     fn handle(&mut self, report: Report) {
         self.trying = match report {
-            Report::Busy(_, Stage::Trying(precision)) => Some(precision),
-            Report::Busy(_, Stage::Building) => self.trying,
+            Report::Busy(_, LoadStage::Trying(precision)) => Some(precision),
+            Report::Busy(_, LoadStage::Building) => self.trying,
             _ => None,
         };
         let (mode, state) = match report {
-            Report::Result(offer, reading, glimpse) => {
-                return self.marker.mark(&self.shared, offer, *reading, *glimpse);
+            Report::Result(offer, reading, luma_thumbnail) => {
+                return self.marker.mark(&self.shared, offer, *reading, *luma_thumbnail);
             }
             Report::Busy(mode, stage) => (mode, ModelState::Busy(stage)),
             Report::Ready(mode, model) => (mode, ModelState::Ready(model.into())),

@@ -2,7 +2,7 @@
 
 use crate::config::{Config, ModelSource};
 use crate::inference::by_backend::ModelsByBackend;
-use crate::inference::card::Mode;
+use crate::model::card::Mode;
 use crate::text::did_you_mean;
 use crate::video::{Output, Source, VideoError, plugins};
 

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::redact::{WITHHELD, redact};
-use super::{Finding, ask, inventory};
+use super::{Check, ask, inventory};
 use crate::config::Config;
 use crate::daemon::{control, metrics};
 
 const LOG_LINES: &str = "2000";
 
-pub fn compose(named: Option<&Path>, findings: &[Finding]) -> String {
+pub fn compose(named: Option<&Path>, checks: &[Check]) -> String {
     let config = Config::load(named).ok();
     let status = Config::socket(named).ok().and_then(|socket| control::status(&socket).ok());
     let metrics = config.as_ref().and_then(|config| config.metrics.file.clone());
@@ -17,7 +17,7 @@ pub fn compose(named: Option<&Path>, findings: &[Finding]) -> String {
     let log = ["-q", "--no-pager", "--no-hostname", "-o", "short-iso", "-n", LOG_LINES, "-u", "endocart*"];
     let packages = ["-W", "endocart", "nvidia-l4t-core", "nvidia-jetpack", "libnvinfer*", "gstreamer1.0-plugins-*"];
     let sections = [
-        ("doctor", Some(findings.iter().map(|finding| redact(&finding.to_string())).collect())),
+        ("doctor", Some(checks.iter().map(|check| redact(&check.to_string())).collect())),
         ("status", status.map(|status| redact(&status.to_string()))),
         ("settings", config.and_then(settings)),
         ("devices", Some(inventory::Inventory::take().to_string())),

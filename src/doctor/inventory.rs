@@ -23,7 +23,7 @@ impl Inventory {
     pub fn best_input(&self) -> Option<&CaptureDevice> {
         self.inputs.iter().flatten().min_by_key(|device| match device.signal {
             Ok(Reception::Digital(_) | Reception::Analogue(_)) => 0,
-            Ok(Reception::Untold) => 1,
+            Ok(Reception::Unknown) => 1,
             Err(_) => 2,
         })
     }
@@ -87,7 +87,7 @@ impl Inventory {
 
 pub fn signal(device: &CaptureDevice) -> String {
     match device.signal {
-        Ok(Reception::Untold) => "it does not tell whether it has a signal".into(),
+        Ok(Reception::Unknown) => "it does not tell whether it has a signal".into(),
         Ok(reception) => reception.to_string(),
         Err(outage) if device.lacks_edid => format!("{outage}, until the daemon gives it an EDID"),
         Err(outage) => outage.to_string(),

@@ -1,6 +1,6 @@
 //! What runs the models: the CPU runtime, CUDA, TensorRT and its plans.
 
-use super::{Finding, Topic};
+use super::{Check, Topic};
 use crate::config::Config;
 use crate::inference::cache::{Cache, Key};
 use crate::inference::cpu_runtime;
@@ -9,22 +9,22 @@ use crate::inference::select::{self, Backend};
 use crate::inference::tensorrt::TensorRt;
 use crate::inference::tensorrt::gpu::{Gpu, GpuError};
 use crate::inference::tensorrt::library::{Library, LibraryError};
-use crate::machine::Machine;
+use crate::os::machine::Machine;
 
-pub fn examine(machine: &Machine, config: &Config) -> Vec<Finding> {
+pub fn examine(machine: &Machine, config: &Config) -> Vec<Check> {
     let backend = config.inference.backend;
     let needs_gpu = backend == Backend::TensorRt || (backend == Backend::Auto && machine.is_jetson());
-    let mut findings = if backend == Backend::Cpu { Vec::new() } else { gpu(config, needs_gpu) };
+    let mut checks = if backend == Backend::Cpu { Vec::new() } else { gpu(config, needs_gpu) };
     if backend != Backend::TensorRt {
-        findings.push(match cpu_runtime::load() {
+        checks.push(match cpu_runtime::load() {
             Ok(file) => Topic("CPU runtime").ok(file.canonicalize().unwrap_or(file).display()),
             Err(error) => Topic("CPU runtime").failure(error, "do as it says, or install the package, which holds it"),
         });
     }
-    findings
+    checks
 }
 
-fn gpu(config: &Config, is_needed: bool) -> Vec<Finding> {
+fn gpu(config: &Config, is_needed: bool) -> Vec<Check> {
     const CUDA: Topic = Topic("CUDA");
     const TENSORRT: Topic = Topic("TensorRT");
     let cuda = match Gpu::open().and_then(|gpu| Ok(format!("{} on {}", gpu.cuda_version()?, gpu.describe()?))) {
@@ -48,17 +48,17 @@ fn gpu(config: &Config, is_needed: bool) -> Vec<Finding> {
             ];
         }
     };
-    let mut findings = vec![cuda, TENSORRT.ok(library.version)];
+    let mut checks = vec![cuda, TENSORRT.ok(library.version)];
     // A model that does not open has been reported with the configuration.
     if let (Ok(tensorrt), Ok(models)) =
         (TensorRt::open(Cache::new(&config.inference.cache)), config.open_models(Backend::TensorRt))
     {
-        findings.extend(models.iter().filter_map(|model| plan(&tensorrt, model, config)));
+        checks.extend(models.iter().filter_map(|model| plan(&tensorrt, model, config)));
     }
-    findings
+    checks
 }
 
-fn plan(tensorrt: &TensorRt, model: &Model, config: &Config) -> Option<Finding> {
+fn plan(tensorrt: &TensorRt, model: &Model, config: &Config) -> Option<Check> {
     const TOPIC: Topic = Topic("engine");
     const BUILD: &str = "let the daemon build it, which takes minutes with no markers, or: sudo endocart engine build";
     let precision = *select::precisions(model, Backend::TensorRt, config.inference.precision).first()?;

@@ -1,18 +1,18 @@
 //! The computer itself: its software, power mode and temperature.
 
-use super::{Finding, Topic};
-use crate::machine::{Machine, PowerModes};
+use super::{Check, Topic};
+use crate::os::machine::{Machine, PowerModes};
 
 /// An Orin slows itself down at 99 °C.
 const WARM: f64 = 85.0;
 const HOT: f64 = 95.0;
 
-pub fn examine(machine: &Machine) -> Vec<Finding> {
+pub fn examine(machine: &Machine) -> Vec<Check> {
     let system = Topic("system").ok(machine.describe());
     [Some(system), machine.is_jetson().then(|| power(machine)), temperature(machine)].into_iter().flatten().collect()
 }
 
-fn power(machine: &Machine) -> Finding {
+fn power(machine: &Machine) -> Check {
     const TOPIC: Topic = Topic("power mode");
     match machine.power_modes() {
         Some(PowerModes { current, fastest }) if current == fastest => TOPIC.ok(current.name),
@@ -27,7 +27,7 @@ fn power(machine: &Machine) -> Finding {
     }
 }
 
-fn temperature(machine: &Machine) -> Option<Finding> {
+fn temperature(machine: &Machine) -> Option<Check> {
     const TOPIC: Topic = Topic("temperature");
     const COOL: &str = "clear the vents and check the fan; a hot processor slows down, and markers then lapse";
     let hottest = machine.temperatures().into_iter().max_by(|a, b| a.celsius.total_cmp(&b.celsius))?;

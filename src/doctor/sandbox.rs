@@ -2,25 +2,25 @@
 
 use std::path::PathBuf;
 
-use super::{Finding, Topic};
+use super::{Check, Topic};
 use crate::daemon::sandbox::View;
-use crate::machine::Machine;
+use crate::os::machine::Machine;
 
 const TOPIC: Topic = Topic("sandbox");
 const USE_THE_UNIT: &str = "run it as the packaged service, and undo overrides: systemctl cat endocart";
 
 /// `nodes` are the device nodes that are seen from outside, each with its usual group.
-pub fn examine(machine: &Machine, view: &View, nodes: &[(PathBuf, &str)]) -> Vec<Finding> {
-    let mut findings = devices(view, nodes);
-    findings.extend([real_time(view), privacy(machine, view)]);
+pub fn examine(machine: &Machine, view: &View, nodes: &[(PathBuf, &str)]) -> Vec<Check> {
+    let mut checks = devices(view, nodes);
+    checks.extend([real_time(view), privacy(machine, view)]);
     if !view.can_write_cache {
         let detail = format!("it cannot write to {}, so engines are built at every start", view.cache.display());
-        findings.push(TOPIC.warning(detail, "take [inference] cache out of the configuration"));
+        checks.push(TOPIC.warning(detail, "take [inference] cache out of the configuration"));
     }
-    findings
+    checks
 }
 
-fn devices(view: &View, nodes: &[(PathBuf, &str)]) -> Vec<Finding> {
+fn devices(view: &View, nodes: &[(PathBuf, &str)]) -> Vec<Check> {
     let complaint = |(node, group): &(PathBuf, &str)| {
         // Without a pedal, a chime or a relay there is still a marked picture.
         let complain = if ["video", "render"].contains(group) { Topic::failure } else { Topic::warning };
@@ -43,7 +43,7 @@ fn devices(view: &View, nodes: &[(PathBuf, &str)]) -> Vec<Finding> {
     }
 }
 
-fn real_time(view: &View) -> Finding {
+fn real_time(view: &View) -> Check {
     const NONE: &str = "video has no real-time priority";
     match (view.real_time_threads.as_slice(), view.real_time_limit) {
         ([], Some(0)) => TOPIC.warning(NONE, USE_THE_UNIT),
@@ -56,7 +56,7 @@ fn real_time(view: &View) -> Finding {
     }
 }
 
-fn privacy(machine: &Machine, view: &View) -> Finding {
+fn privacy(machine: &Machine, view: &View) -> Check {
     if view.has_core_dumps {
         TOPIC.failure("a crash could write pictures to disk", USE_THE_UNIT)
     } else if !view.is_memory_locked && machine.has_swap_on_disk() {

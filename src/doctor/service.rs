@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Finding, Topic, ask};
+use super::{Check, Topic, ask};
 use crate::daemon::status::{Analysis, Signal, Status};
 
 pub const RESTART: &str = "sudo systemctl restart endocart";
@@ -11,7 +11,7 @@ const READ_LOG: &str = "read why: sudo journalctl -b -u endocart -u endocart-scr
 const TOLERANCE: f64 = 0.01;
 
 /// `is_the_service` is false where the configuration names a daemon of its own.
-pub fn examine(status: &anyhow::Result<Status>, is_the_service: bool) -> Vec<Finding> {
+pub fn examine(status: &anyhow::Result<Status>, is_the_service: bool) -> Vec<Check> {
     const TOPIC: Topic = Topic("daemon");
     let unit = is_the_service.then(unit).flatten();
     let is_barred = |error: &anyhow::Error| {
@@ -37,7 +37,7 @@ pub fn examine(status: &anyhow::Result<Status>, is_the_service: bool) -> Vec<Fin
 }
 
 /// `None` where the unit is not installed.
-fn unit() -> Option<Finding> {
+fn unit() -> Option<Check> {
     const TOPIC: Topic = Topic("service");
     let properties = "--property=LoadState,ActiveState,UnitFileState,NRestarts,StatusText";
     let answer = ask("systemctl", &["show", properties, "endocart.service"])?;
@@ -53,7 +53,7 @@ fn unit() -> Option<Finding> {
     })
 }
 
-fn signal(status: &Status) -> Finding {
+fn signal(status: &Status) -> Check {
     const TOPIC: Topic = Topic("signal");
     match (status.signal, status.size) {
         _ if status.display_stalled => {
@@ -71,7 +71,7 @@ fn signal(status: &Status) -> Finding {
     }
 }
 
-fn analysis(status: &Status) -> Finding {
+fn analysis(status: &Status) -> Check {
     const TOPIC: Topic = Topic("analysis");
     let reason = status.reason.as_deref().unwrap_or_default();
     match (status.analysis, &status.model) {
@@ -94,7 +94,7 @@ fn analysis(status: &Status) -> Finding {
     }
 }
 
-fn timing(status: &Status) -> Finding {
+fn timing(status: &Status) -> Check {
     const TOPIC: Topic = Topic("timing");
     let (frames, results) = (status.frames, status.results);
     let detail =

@@ -1,21 +1,21 @@
 //! The way of the picture: GStreamer's plugins, the capture device and the monitor. Also the pedal.
 
 use super::inventory::{self, Inventory};
-use super::{Finding, Topic, ask};
+use super::{Check, Topic, ask};
 use crate::config::{Config, DEFAULT_DEVICE};
 use crate::daemon::sandbox::refusal;
-use crate::machine::Machine;
+use crate::os::machine::Machine;
 use crate::video::{has_desktop, plugins};
 
 const LIST: &str = "copy its line from `sudo endocart devices` into the configuration";
 
-pub fn examine(machine: &Machine, config: &Config, is_running: bool) -> Vec<Finding> {
+pub fn examine(machine: &Machine, config: &Config, is_running: bool) -> Vec<Check> {
     let inventory = Inventory::take();
-    let mut findings = elements(machine, config);
-    findings.extend(
+    let mut checks = elements(machine, config);
+    checks.extend(
         [capture(config, &inventory), monitor(config, &inventory, is_running), pedal(config)].into_iter().flatten(),
     );
-    findings
+    checks
 }
 
 fn uses_a_device(config: &Config) -> bool {
@@ -26,7 +26,7 @@ fn uses_a_monitor(config: &Config) -> bool {
     config.display.pipeline.is_none() && (config.display.names_a_monitor() || !has_desktop())
 }
 
-fn elements(machine: &Machine, config: &Config) -> Vec<Finding> {
+fn elements(machine: &Machine, config: &Config) -> Vec<Check> {
     const TOPIC: Topic = Topic("GStreamer");
     let (monitor, nvidia) = (uses_a_monitor(config), machine.is_jetson());
     let chimes = config.sound.enabled && config.sound.pipeline.is_none();
@@ -50,7 +50,7 @@ fn elements(machine: &Machine, config: &Config) -> Vec<Finding> {
     std::iter::once(TOPIC.ok(plugins::version())).chain(complaints).collect()
 }
 
-fn capture(config: &Config, inventory: &Inventory) -> Option<Finding> {
+fn capture(config: &Config, inventory: &Inventory) -> Option<Check> {
     const TOPIC: Topic = Topic("capture");
     let path = uses_a_device(config).then(|| config.capture.device.clone().unwrap_or(DEFAULT_DEVICE.into()))?;
     let (name, node) = (path.display(), path.canonicalize().ok());
@@ -73,7 +73,7 @@ fn capture(config: &Config, inventory: &Inventory) -> Option<Finding> {
     })
 }
 
-fn monitor(config: &Config, Inventory { cards, .. }: &Inventory, is_running: bool) -> Option<Finding> {
+fn monitor(config: &Config, Inventory { cards, .. }: &Inventory, is_running: bool) -> Option<Check> {
     const TOPIC: Topic = Topic("monitor");
     const NO_DESKTOP: &str = "sudo systemctl set-default multi-user.target && sudo reboot";
     if !uses_a_monitor(config) {
@@ -110,7 +110,7 @@ fn monitor(config: &Config, Inventory { cards, .. }: &Inventory, is_running: boo
     })
 }
 
-fn pedal(config: &Config) -> Option<Finding> {
+fn pedal(config: &Config) -> Option<Check> {
     let path = config.pedal.device.as_ref()?;
     Some(match path.exists() {
         true => Topic("pedal").ok(path.display()),

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::likeliest;
-use crate::inference::card::{Card, Mode};
-use crate::inference::engine::Map;
+use crate::model::card::{Card, Mode};
+use crate::model::outputs::Map;
+use crate::model::outputs::likeliest;
 
 /// An inset shows no more than this many cells a side.
 const MAX_SIDE: usize = 32;

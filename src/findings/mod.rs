@@ -1,17 +1,18 @@
 //! From a model's maps to findings, and from findings to steady markers. Nothing here does I/O.
 
 pub mod attention;
+mod class;
 pub mod outline;
 pub mod read;
 pub mod tracker;
-mod verdict;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::inference::card::{Card, MAX_CLASSES};
-use crate::picture::geometry::Bounds;
+use crate::model::card::{Card, MAX_CLASSES};
+use crate::model::outputs::likeliest;
+use crate::pixels::geometry::Bounds;
 use attention::Attention;
 use outline::Outline;
 
@@ -74,9 +75,4 @@ impl Finding {
     fn lesion_class(&self, card: &Card) -> Option<usize> {
         likeliest(&self.probabilities).filter(|&class| Some(class) != card.normal_class())
     }
-}
-
-/// The index of the largest value.
-pub fn likeliest(values: &[f32]) -> Option<usize> {
-    (0..values.len()).max_by(|&a, &b| values[a].total_cmp(&values[b]))
 }

@@ -2,9 +2,9 @@
 
 use contour::ContourBuilder;
 
-use crate::inference::engine::Map;
-use crate::picture::geometry::{Point, Rect};
-use crate::picture::regions::Region;
+use crate::model::outputs::Map;
+use crate::pixels::geometry::{Point, Rect};
+use crate::pixels::regions::Region;
 
 pub const MAX_POINTS: usize = 160;
 

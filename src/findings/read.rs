@@ -2,18 +2,19 @@
 
 use super::attention::Attention;
 use super::outline::{Outline, trace};
-use super::{Finding, Findings, MAX_FINDINGS, MAX_WALL_EDGES, Probabilities, Reading, likeliest};
-use crate::inference::calibration::Evidence;
-use crate::inference::card::{Card, MAX_CLASSES};
-use crate::inference::engine::{Map, Outputs};
-use crate::picture::geometry::{Bounds, Rect};
-use crate::picture::regions::{Region, regions};
+use super::{Finding, Findings, MAX_FINDINGS, MAX_WALL_EDGES, Probabilities, Reading};
+use crate::model::calibration::Evidence;
+use crate::model::card::{Card, MAX_CLASSES};
+use crate::model::outputs::likeliest;
+use crate::model::outputs::{Map, Outputs};
+use crate::pixels::geometry::{Bounds, Rect};
+use crate::pixels::regions::{Region, regions};
 
 type Logits = heapless::Vec<f32, MAX_CLASSES>;
 
 /// A lesion does not sway another's class if it has less than this share of its size, or less of that class than this.
-const LEAST_LENDER: f32 = 0.15;
-const LENDER_CONFIDENCE: f32 = 0.6;
+const MIN_NEIGHBOUR_SIZE: f32 = 0.15;
+const MIN_NEIGHBOUR_PROBABILITY: f32 = 0.6;
 /// FP16 cannot tell probabilities apart that lie nearer than this to 0 or 1, and back ends must agree on a score.
 const SATURATED: f32 = 1e-3;
 const WALL_LEVEL: f32 = 0.5;
@@ -124,12 +125,12 @@ fn lesions(card: &Card, outputs: &Outputs, area: Rect, classed: impl Fn(&Region)
         [&clear, &faint].map(|regions| regions.iter().zip(1..).filter_map(finding).collect());
     let neighbours: Vec<_> = findings
         .iter()
-        .map(|finding| (finding.bounds(), finding.probabilities.iter().position(|&p| p > LENDER_CONFIDENCE)))
+        .map(|finding| (finding.bounds(), finding.probabilities.iter().position(|&p| p > MIN_NEIGHBOUR_PROBABILITY)))
         .collect();
     findings
         .iter_mut()
         .chain(&mut faint)
-        .for_each(|finding| finding.is_withheld = may_be_borrowed(finding, &neighbours));
+        .for_each(|finding| finding.is_withheld = may_have_neighbours_class(finding, &neighbours));
     let attention = outputs.attention.as_ref().map(|logits| Attention::of(card, logits));
     let inside = outputs.inside.as_ref().map(|inside| inside.values[0]);
     Reading { findings, faint, attention, wall: heapless::Vec::new(), inside }
@@ -137,10 +138,10 @@ fn lesions(card: &Card, outputs: &Outputs, area: Rect, classed: impl Fn(&Region)
 
 /// Each cell of `attention` sees most of the picture, so a lesion can take on the class of another. That is ruled
 /// out only if the other has a different class, or is far smaller.
-fn may_be_borrowed(finding: &Finding, lesions: &[(Bounds, Option<usize>)]) -> bool {
+fn may_have_neighbours_class(finding: &Finding, lesions: &[(Bounds, Option<usize>)]) -> bool {
     let (bounds, class) = (finding.bounds(), likeliest(&finding.probabilities));
     lesions.iter().any(|&(other, its_class)| {
-        other != bounds && class.is_some() && its_class == class && other.area() > LEAST_LENDER * bounds.area()
+        other != bounds && class.is_some() && its_class == class && other.area() > MIN_NEIGHBOUR_SIZE * bounds.area()
     })
 }
 

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::verdict::Verdict;
+use super::class::ClassEvidence;
 use super::{Finding, MAX_FINDINGS, Reading};
-use crate::inference::card::Card;
-use crate::picture::geometry::{Bounds, Shift};
-use crate::picture::motion::Texture;
+use crate::model::card::Card;
+use crate::pixels::geometry::{Bounds, Shift};
+use crate::scene::motion::Texture;
 
 /// A confirmed lesion that is out of sight for longer than this comes back as a new one.
 const MEMORY: Duration = Duration::from_millis(800);
@@ -24,7 +24,7 @@ const REACH: f32 = 0.9;
 struct Track {
     /// Where the lesion should be by now. Its `id` is 0 until it is confirmed.
     finding: Finding,
-    verdict: Verdict,
+    class: ClassEvidence,
     first_seen: Duration,
     last_seen: Duration,
     last_clear: Duration,
@@ -130,13 +130,13 @@ impl Tracker {
 
 impl Track {
     fn new(card: &Card, now: Duration, mut finding: Finding) -> Self {
-        let mut verdict = Verdict::default();
-        verdict.weigh(card, now, &mut finding);
-        Self { finding: Finding { id: 0, ..finding }, verdict, first_seen: now, last_seen: now, last_clear: now }
+        let mut class = ClassEvidence::default();
+        class.update(card, now, &mut finding);
+        Self { finding: Finding { id: 0, ..finding }, class, first_seen: now, last_seen: now, last_clear: now }
     }
 
     fn follow(&mut self, card: &Card, now: Duration, mut finding: Finding, is_clear: bool) {
-        self.verdict.weigh(card, now, &mut finding);
+        self.class.update(card, now, &mut finding);
         (self.finding, self.last_seen) = (Finding { id: self.finding.id, ..finding }, now);
         if is_clear {
             self.last_clear = now;

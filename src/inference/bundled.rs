@@ -1,8 +1,8 @@
 //! The models in `engines/`, which the binary carries with it.
 
 use super::by_backend::ModelsByBackend;
-use super::card::Mode;
 use super::model::{Embedded, Model};
+use crate::model::card::Mode;
 
 macro_rules! bundle {
     ($stem:literal) => {

@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::card::{Card, Precision};
 use super::model::sha256;
-use crate::whole_file;
+use crate::model::card::{Card, Precision};
+use crate::os::atomic_file;
 
 const PLAN_EXTENSION: &str = "plan";
 
@@ -66,10 +66,10 @@ pub struct Cache {
 /// The service's cache for whoever may write to it, so that it finds what root builds, and otherwise the user's.
 pub fn default_folder() -> PathBuf {
     let services = Path::new("/var/cache/endocart");
-    let is_ours = rustix::fs::access(services, rustix::fs::Access::WRITE_OK).is_ok();
+    let is_writable = rustix::fs::access(services, rustix::fs::Access::WRITE_OK).is_ok();
     let variable = |name| std::env::split_paths(&std::env::var_os(name)?).next().filter(|path| path.is_absolute());
     let users = || variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let own = || Some(users().filter(|_| !is_ours)?.join("endocart"));
+    let own = || Some(users().filter(|_| !is_writable)?.join("endocart"));
     variable("CACHE_DIRECTORY").or_else(own).unwrap_or(services.into())
 }
 
@@ -105,7 +105,7 @@ impl Cache {
         let write = || {
             let header = serde_json::to_vec(&header)?;
             // The daemon's user must be able to read what an administrator built.
-            whole_file::write(&path, &[&header, b"\n", bytes], 0o644)
+            atomic_file::write(&path, &[&header, b"\n", bytes], 0o644)
         };
         write().map_err(|cause| CacheError::Write { path: path.clone(), cause })
     }

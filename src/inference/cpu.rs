@@ -5,8 +5,9 @@ use std::ffi::CStr;
 use anyhow::{Context, anyhow};
 use openvino::{Core, DeviceType, ElementType, InferRequest, Node, RwPropertyKey, Tensor};
 
-use super::card::Card;
-use super::engine::{Engine, INPUT, Outputs, Port};
+use super::engine::Engine;
+use crate::model::card::Card;
+use crate::model::outputs::{INPUT, Outputs, Port};
 
 pub struct CpuEngine {
     request: InferRequest,

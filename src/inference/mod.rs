@@ -4,8 +4,6 @@
 pub mod bundled;
 pub mod by_backend;
 pub mod cache;
-pub mod calibration;
-pub mod card;
 pub mod cpu;
 pub mod cpu_runtime;
 pub mod engine;

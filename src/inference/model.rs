@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::card::{Card, ModelFile, Precision};
 use super::onnx::proto::ModelProto;
 use super::onnx::{self, OnnxError};
+use crate::model::card::{Card, ModelFile, Precision};
 use crate::text::{Document, Mistake, TextError};
 
 /// Files inside the binary, by name.

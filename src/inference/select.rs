@@ -6,11 +6,11 @@ use anyhow::anyhow;
 use serde::{Deserialize, Serialize};
 
 use super::by_backend::ModelsByBackend;
-use super::card::Precision;
 use super::cpu::CpuEngine;
 use super::engine::Engine;
 use super::model::{Model, ModelError};
 use super::{cache, selftest};
+use crate::model::card::Precision;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -52,7 +52,7 @@ impl Default for Settings {
 /// What loading is busy with, for the screen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Stage {
+pub enum LoadStage {
     Loading,
     /// Loading on TensorRT, where a fault can end the process before any fallback is tried.
     Trying(Precision),
@@ -62,7 +62,7 @@ pub enum Stage {
 
 /// What runs a model in the end.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Choice {
+pub struct EngineChoice {
     /// Never `Auto`.
     pub backend: Backend,
     pub precision: Precision,
@@ -76,32 +76,34 @@ pub trait Loader {
         &self,
         model: &Model,
         precision: Precision,
-        stage: &mut dyn FnMut(Stage),
+        stage: &mut dyn FnMut(LoadStage),
     ) -> anyhow::Result<Box<dyn Engine>>;
 }
 
 /// The back ends that a machine offers.
-pub struct Machine {
+pub struct Backends {
     /// `None` where TensorRT is neither there nor expected, and an error where it should have been there.
     pub tensorrt: Option<anyhow::Result<Box<dyn Loader>>>,
     /// `None` where the settings rule it out.
     pub cpu: Option<Box<dyn Loader>>,
 }
 
-/// Returns an engine that has passed the self-test. It runs the model for the back end in the [`Choice`].
+/// Returns an engine that has passed the self-test. It runs the model for the back end in the [`EngineChoice`].
 pub fn load(
     by_backend: &ModelsByBackend,
     settings: &Settings,
-    stage: &mut dyn FnMut(Stage),
-) -> anyhow::Result<(Box<dyn Engine>, Choice)> {
-    stage(Stage::Loading);
-    Machine::probe(settings).load(by_backend, settings.precision, stage)
+    stage: &mut dyn FnMut(LoadStage),
+) -> anyhow::Result<(Box<dyn Engine>, EngineChoice)> {
+    stage(LoadStage::Loading);
+    Backends::probe(settings).load(by_backend, settings.precision, stage)
 }
 
-impl Machine {
+impl Backends {
     fn probe(settings: &Settings) -> Self {
         let tensorrt = match (settings.backend != Backend::Cpu).then(|| open_tensorrt(settings)) {
-            Some(Err(error)) if settings.backend == Backend::Auto && !crate::machine::Machine::this().is_jetson() => {
+            Some(Err(error))
+                if settings.backend == Backend::Auto && !crate::os::machine::Machine::this().is_jetson() =>
+            {
                 log::info!("TensorRT is not used: {error:#}");
                 None
             }
@@ -117,8 +119,8 @@ impl Machine {
         self,
         by_backend: &ModelsByBackend,
         wanted: Precision,
-        stage: &mut dyn FnMut(Stage),
-    ) -> anyhow::Result<(Box<dyn Engine>, Choice)> {
+        stage: &mut dyn FnMut(LoadStage),
+    ) -> anyhow::Result<(Box<dyn Engine>, EngineChoice)> {
         let mut failures = Failures::default();
         let tensorrt = self.tensorrt.transpose().unwrap_or_else(|error| {
             failures.note(Backend::TensorRt, "TensorRT unavailable".into(), error);
@@ -136,7 +138,7 @@ impl Machine {
                     Ok(engine) => {
                         let simulated = if model.card.simulated { ", trained on simulated images," } else { "" };
                         log::info!("`{}`{simulated} runs on {backend} in {precision}", model.card.name);
-                        return Ok((engine, Choice { backend, precision, fallback: failures.briefly() }));
+                        return Ok((engine, EngineChoice { backend, precision, fallback: failures.briefly() }));
                     }
                     Err(error) if is_damaged_model(&error) => return Err(error),
                     Err(error) => {
@@ -200,11 +202,11 @@ impl Loader for CrashGuard {
         &self,
         model: &Model,
         precision: Precision,
-        stage: &mut dyn FnMut(Stage),
+        stage: &mut dyn FnMut(LoadStage),
     ) -> anyhow::Result<Box<dyn Engine>> {
         let crashes = self.crashes.iter().filter(|&&crashed| crashed == precision).count();
         anyhow::ensure!(crashes < 2, "it crashed or hung {crashes} times while loading");
-        stage(Stage::Trying(precision));
+        stage(LoadStage::Trying(precision));
         self.loader.load(model, precision, stage)
     }
 }
@@ -218,9 +220,9 @@ impl Loader for Cpu {
         &self,
         model: &Model,
         precision: Precision,
-        stage: &mut dyn FnMut(Stage),
+        stage: &mut dyn FnMut(LoadStage),
     ) -> anyhow::Result<Box<dyn Engine>> {
-        stage(Stage::Loading);
+        stage(LoadStage::Loading);
         Ok(Box::new(CpuEngine::load(&model.card, &model.onnx(precision)?, self.threads)?))
     }
 }

@@ -5,11 +5,12 @@
 
 use image::{DynamicImage, GrayImage, Rgb, RgbImage};
 
-use super::card::{Card, Reference};
-use super::engine::{Engine, Map, Outputs};
+use super::engine::Engine;
 use super::model::{Model, ModelError};
-use crate::findings::likeliest;
-use crate::picture::input::ModelInput;
+use crate::model::card::{Card, Reference};
+use crate::model::outputs::likeliest;
+use crate::model::outputs::{Map, Outputs};
+use crate::pixels::input::ModelInput;
 
 /// How well an engine's lesion must overlap the reference's, as intersection over union.
 pub const MIN_IOU: f64 = 0.9;

@@ -14,7 +14,7 @@ use crate::text;
 pub struct Budgets(Vec<(String, f64)>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Verdict {
+pub struct BudgetResult {
     pub figure: String,
     pub limit: f64,
     pub measured: Option<f64>,
@@ -43,14 +43,19 @@ impl Budgets {
         Ok(Self(limits))
     }
 
-    pub fn judge(&self, measured: &Measured) -> Vec<Verdict> {
+    pub fn judge(&self, measured: &Measured) -> Vec<BudgetResult> {
         let (figures, has_lesions) = (figures(measured), measured.lesions.shown > 0);
-        let verdict = |(figure, limit): &(String, f64)| {
+        let result = |(figure, limit): &(String, f64)| {
             let measured = figures.iter().find(|(name, _)| name == figure).and_then(|(_, value)| value.as_f64());
             let measured = measured.filter(|_| has_lesions || !figure.starts_with("lesions."));
-            Verdict { figure: figure.clone(), limit: *limit, measured, met: measured.is_some_and(|it| it <= *limit) }
+            BudgetResult {
+                figure: figure.clone(),
+                limit: *limit,
+                measured,
+                met: measured.is_some_and(|it| it <= *limit),
+            }
         };
-        self.0.iter().map(verdict).collect()
+        self.0.iter().map(result).collect()
     }
 }
 
@@ -79,7 +84,7 @@ mod tests {
         let budgets =
             budgets("lesions.missed = 0\nmarker_delay_ms.p50 = 120\n[Video_Delay_ms]\np50 = 1\nmax = 2.5").unwrap();
         let verdicts = budgets.judge(&measured);
-        let met: Vec<_> = verdicts.iter().filter(|verdict| verdict.met).map(|verdict| &verdict.figure).collect();
+        let met: Vec<_> = verdicts.iter().filter(|result| result.met).map(|result| &result.figure).collect();
         assert!(verdicts.len() == 4 && met == ["video_delay_ms.p50"], "{verdicts:?}");
     }
 

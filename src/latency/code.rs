@@ -6,10 +6,10 @@
 use crc::{CRC_8_AUTOSAR, Crc};
 
 use super::placement::{Placement, share_of};
-use crate::picture::colour::Matrix;
-use crate::picture::format::Layout;
-use crate::picture::frame::{Frame, FrameMut};
-use crate::picture::geometry::Rect;
+use crate::pixels::colour::Matrix;
+use crate::pixels::format::Layout;
+use crate::pixels::frame::{Frame, FrameMut};
+use crate::pixels::geometry::Rect;
 
 /// Numbers wrap here, after three days at 60 Hz.
 pub const MODULUS: u32 = 1 << 24;

@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use super::fidelity::Sample;
 use super::figures::{Sighting, Trace};
 use super::stage::Stage;
-use crate::picture::format::Layout;
-use crate::picture::frame::{Frame, FrameBuf};
-use crate::scheduling::{self, Turns};
+use crate::os::scheduling::{self, TimeSlice};
+use crate::pixels::format::Layout;
+use crate::pixels::frame::{Frame, FrameBuf};
 use crate::video::VideoError;
 use crate::video::rig::{self, Running, Stimulus};
 
@@ -28,29 +28,29 @@ pub struct Log {
     pub fault: Option<VideoError>,
 }
 
-pub struct Shared {
+pub struct Recording {
     pub stage: Arc<Stage>,
     pub epoch: Instant,
     pub is_over: AtomicBool,
     pub log: Mutex<Log>,
 }
 
-pub fn play(shared: &Shared, mut stimulus: Stimulus) -> Result<(), VideoError> {
-    scheduling::ask_for(Turns::Short);
+pub fn play(recording: &Recording, mut stimulus: Stimulus) -> Result<(), VideoError> {
+    scheduling::request(TimeSlice::Short);
     let sleep_until = |time: Instant| std::thread::sleep(time.saturating_duration_since(Instant::now()));
-    let (period, mut due, mut lead) = (shared.stage.period, Instant::now(), Duration::ZERO);
-    for number in (0..).take_while(|_| !shared.is_over.load(Ordering::Relaxed)) {
+    let (period, mut due, mut lead) = (recording.stage.period, Instant::now(), Duration::ZERO);
+    for number in (0..).take_while(|_| !recording.is_over.load(Ordering::Relaxed)) {
         // As late as is safe, so that a box on this machine has the cores to itself while it has the last frame.
         sleep_until(due - lead);
         let began = Instant::now();
-        let frame = stimulus.prepare(|frame| shared.stage.paint(number, frame))?;
+        let frame = stimulus.prepare(|frame| recording.stage.paint(number, frame))?;
         lead = (2 * began.elapsed() + Duration::from_millis(1)).min(period / 2);
         sleep_until(due);
         let now = Instant::now();
         let is_late = now > due + period / 2;
         {
-            let trace = &mut shared.log.lock().trace;
-            trace.sent.push(now - shared.epoch);
+            let trace = &mut recording.log.lock().trace;
+            trace.sent.push(now - recording.epoch);
             trace.sent_late.extend(is_late.then_some(number));
         }
         stimulus.send(frame)?;
@@ -59,8 +59,8 @@ pub fn play(shared: &Shared, mut stimulus: Stimulus) -> Result<(), VideoError> {
         if stimulus.is_screen() {
             // A screen has a clock of its own, and a frame leaves when the sink returns. Drifting towards the
             // middle of its period keeps one frame in each.
-            if let Some(sent) = shared.log.lock().trace.sent.last_mut() {
-                *sent = shared.epoch.elapsed();
+            if let Some(sent) = recording.log.lock().trace.sent.last_mut() {
+                *sent = recording.epoch.elapsed();
             }
             due = if now.elapsed() > period / 2 { due + period / 400 } else { due - period / 400 };
         }
@@ -69,12 +69,12 @@ pub fn play(shared: &Shared, mut stimulus: Stimulus) -> Result<(), VideoError> {
 }
 
 /// Keeps trying, since a box's output may appear only once it has an input.
-pub fn sense(shared: &Arc<Shared>, source: &str) -> Result<(), VideoError> {
+pub fn sense(recording: &Arc<Recording>, source: &str) -> Result<(), VideoError> {
     // The source's threads start from this one.
-    scheduling::ask_for(Turns::Short);
+    scheduling::request(TimeSlice::Short);
     let mut sensor: Option<Running> = None;
-    while !shared.is_over.load(Ordering::Relaxed) {
-        let looker = shared.clone();
+    while !recording.is_over.load(Ordering::Relaxed) {
+        let looker = recording.clone();
         let going = match sensor.take() {
             Some(running) => running.fault().map_or(Ok(running), Err),
             None => rig::sense(source, move |arrived, frame| looker.see(arrived, frame)),
@@ -82,14 +82,14 @@ pub fn sense(shared: &Arc<Shared>, source: &str) -> Result<(), VideoError> {
         match going {
             Ok(running) => sensor = Some(running),
             Err(fault @ VideoError::Parse { .. }) => return Err(fault),
-            Err(fault) => shared.log.lock().fault = Some(fault),
+            Err(fault) => recording.log.lock().fault = Some(fault),
         }
         std::thread::sleep(POLL);
     }
     Ok(())
 }
 
-impl Shared {
+impl Recording {
     fn see(&self, arrived: Instant, frame: Option<&Frame>) {
         let (at, stage) = (arrived.saturating_duration_since(self.epoch), &self.stage);
         let mut found = frame.map(|frame| stage.recognise(frame)).unwrap_or_default();

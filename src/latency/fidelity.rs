@@ -7,7 +7,7 @@ use super::placement::Placement;
 use super::spread::rounded;
 use super::stage::Stage;
 use super::watch::difference;
-use crate::picture::frame::FrameBuf;
+use crate::pixels::frame::FrameBuf;
 
 /// More than rounding, resampled colour and light compression make of smooth tissue.
 pub const VISIBLE: u8 = 24;

@@ -2,9 +2,9 @@
 
 use image::RgbImage;
 
-use crate::inference::card::Mode;
+use crate::model::card::Mode;
 use crate::phantom::{self, Scene};
-use crate::picture::geometry::Rect;
+use crate::pixels::geometry::Rect;
 
 /// Colon phantoms whose polyp is plain to see, and whose mucosa has nothing like one.
 const COLON_SEEDS: [u64; 3] = [12, 3, 5];

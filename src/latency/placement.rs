@@ -1,7 +1,7 @@
 //! Where the screen that was sent lies in a frame that came back, which may have been scaled on its way.
 
-use crate::picture::format::Layout;
-use crate::picture::geometry::{Point, Rect};
+use crate::pixels::format::Layout;
+use crate::pixels::geometry::{Point, Rect};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Placement {

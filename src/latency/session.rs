@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail, ensure};
 use indicatif::ProgressBar;
 
-use super::ends::{Log, POLL, Shared, play, sense};
+use super::ends::{Log, POLL, Recording, play, sense};
 use super::fidelity::Sample;
 use super::figures::{Sighting, Trace};
 use super::pictures::Pair;
 use super::report::Calibration;
 use super::stage::{MIN_SIZE, Stage};
-use crate::picture::format::Layout;
+use crate::pixels::format::Layout;
 use crate::video::VideoError;
 use crate::video::rig::{Running, Stimulus};
 
@@ -50,44 +50,45 @@ pub fn run(plan: &Plan, pairs: &[Pair], calibration: Option<&Calibration>) -> an
     let (width, height) = MIN_SIZE;
     ensure!(layout.width >= width && layout.height >= height, "the stimulus must be at least {width}×{height}");
     let stage = Arc::new(Stage::new(layout, stimulus.period(), plan.hold, pairs));
-    let shared = Arc::new(Shared { stage, epoch: Instant::now(), is_over: false.into(), log: Default::default() });
-    let (for_player, for_sensor, sensor) = (shared.clone(), shared.clone(), plan.sensor.clone());
+    let recording =
+        Arc::new(Recording { stage, epoch: Instant::now(), is_over: false.into(), log: Default::default() });
+    let (for_player, for_sensor, sensor) = (recording.clone(), recording.clone(), plan.sensor.clone());
     let threads = vec![
         Builder::new().name("stimulus".into()).spawn(move || play(&for_player, stimulus).context("--stimulus"))?,
         Builder::new().name("sensor".into()).spawn(move || sense(&for_sensor, &sensor).context("--sensor"))?,
     ];
-    let mut conductor = Conductor { plan, shared: &shared, output, threads };
-    let conducted =
-        conductor.conduct(|returned| calibration.map_or(Ok(()), |it| it.check(&shared.stage, is_interlaced, returned)));
+    let mut conductor = Session { plan, recording: &recording, output, threads };
+    let conducted = conductor
+        .conduct(|returned| calibration.map_or(Ok(()), |it| it.check(&recording.stage, is_interlaced, returned)));
     conductor.close();
     conducted?;
-    let Log { trace, returned, samples, .. } = std::mem::take(&mut *shared.log.lock());
+    let Log { trace, returned, samples, .. } = std::mem::take(&mut *recording.log.lock());
     let returned = returned.context("nothing came back")?;
-    Ok(Record { stage: shared.stage.clone(), is_interlaced, returned, trace, samples })
+    Ok(Record { stage: recording.stage.clone(), is_interlaced, returned, trace, samples })
 }
 
-struct Conductor<'a> {
+struct Session<'a> {
     plan: &'a Plan,
-    shared: &'a Arc<Shared>,
+    recording: &'a Arc<Recording>,
     output: Running,
     /// Neither ends before the session does, except by a fault.
     threads: Vec<JoinHandle<anyhow::Result<()>>>,
 }
 
-impl Conductor<'_> {
+impl Session<'_> {
     /// `check` gets the first format that comes back, so that a long run is not made in vain.
     fn conduct(&mut self, check: impl FnOnce(Layout) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        let (plan, stage) = (self.plan, self.shared.stage.clone());
+        let (plan, stage) = (self.plan, self.recording.stage.clone());
         if !self.until(plan.wait, |trace| !trace.sightings.is_empty())? {
             bail!("nothing came back in {:.0?}, so nothing was measured: {}", plan.wait, self.why_nothing());
         }
-        let returned = self.shared.log.lock().returned;
+        let returned = self.recording.log.lock().returned;
         returned.map_or(Ok(()), check)?;
         let is_marker = |sighting: &Sighting| sighting.is_marked && stage.has_lesion(sighting.number);
         self.until(plan.warm_up, |trace| trace.sightings.iter().any(is_marker))?;
         let count = (plan.length.div_duration_f64(stage.period).round() as u32).max(1);
         let window = {
-            let trace = &mut self.shared.log.lock().trace;
+            let trace = &mut self.recording.log.lock().trace;
             let last = if plan.warm_up.is_zero() { trace.sightings.first() } else { trace.sightings.last() };
             let first = last.map_or(0, |sighting| sighting.number + 1);
             trace.window = first..first + count;
@@ -96,7 +97,8 @@ impl Conductor<'_> {
         self.send_all(&window)?;
         // A few frames more, in case one has been overtaken.
         self.until(DRAIN, |trace| trace.sightings.last().is_some_and(|last| last.number >= window.end + 8))?;
-        let is_seen = self.shared.log.lock().trace.sightings.iter().any(|sighting| window.contains(&sighting.number));
+        let is_seen =
+            self.recording.log.lock().trace.sightings.iter().any(|sighting| window.contains(&sighting.number));
         ensure!(is_seen, "nothing came back after the warm-up, so nothing was measured: the picture froze or stopped");
         Ok(())
     }
@@ -106,7 +108,7 @@ impl Conductor<'_> {
         while sent < window.end as usize {
             let goes_on = self.until(self.plan.wait, |trace| trace.sent.len() > sent)?;
             ensure!(goes_on, "the stimulus has taken no frame for {:.0?}; its reader seems to hang", self.plan.wait);
-            sent = self.shared.log.lock().trace.sent.len();
+            sent = self.recording.log.lock().trace.sent.len();
             bar.set_position(sent.saturating_sub(window.start as usize) as u64);
             std::thread::sleep(POLL);
         }
@@ -122,7 +124,7 @@ impl Conductor<'_> {
                 thread.join().ok().context("a thread panicked")??;
             }
             self.output.fault().map_or(Ok(()), Err).context("--stimulus")?;
-            let held = holds(&self.shared.log.lock().trace);
+            let held = holds(&self.recording.log.lock().trace);
             if held || Instant::now() >= deadline {
                 return Ok(held);
             }
@@ -139,14 +141,14 @@ impl Conductor<'_> {
                 std::thread::sleep(Duration::from_millis(2));
             }
         };
-        self.shared.is_over.store(true, Ordering::Relaxed);
+        self.recording.is_over.store(true, Ordering::Relaxed);
         wait_for(&|| self.threads.iter().all(JoinHandle::is_finished));
         let closing = std::thread::spawn(move || drop(self.output));
         wait_for(&|| closing.is_finished());
     }
 
     fn why_nothing(&self) -> String {
-        let Log { trace, fault, .. } = &*self.shared.log.lock();
+        let Log { trace, fault, .. } = &*self.recording.log.lock();
         match (trace.unreadable.len(), fault) {
             (frames @ 1.., _) => format!(
                 "the sensor gave {frames} frames, but none with the rig's code. Check that the box gets the stimulus \

@@ -13,10 +13,10 @@ use super::pictures::Pair;
 use super::placement::{Placement, share_of};
 use super::script::Script;
 use super::watch::Watch;
-use crate::picture::format::Layout;
-use crate::picture::frame::{Frame, FrameBuf, FrameMut};
-use crate::picture::geometry::Rect;
-use crate::picture::input::ModelInput;
+use crate::pixels::format::Layout;
+use crate::pixels::frame::{Frame, FrameBuf, FrameMut};
+use crate::pixels::geometry::Rect;
+use crate::pixels::input::ModelInput;
 
 /// Below this, the cells of the frame code would be too small to read.
 pub const MIN_SIZE: (u32, u32) = (320, 180);

@@ -10,7 +10,7 @@ use crate::video::rig::gstreamer_version;
 
 /// The machine that this program runs on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Machine {
+pub struct MachineStamp {
     pub time: String,
     pub endocart: String,
     pub gstreamer: String,
@@ -18,7 +18,7 @@ pub struct Machine {
     pub hardware: String,
 }
 
-impl Machine {
+impl MachineStamp {
     pub fn this() -> Self {
         let read = |path: &str| std::fs::read_to_string(path).unwrap_or_default();
         let field = |path: &str, name: &str| {

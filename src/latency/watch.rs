@@ -3,8 +3,8 @@
 use image::RgbImage;
 
 use super::placement::Placement;
-use crate::picture::frame::Frame;
-use crate::picture::geometry::Rect;
+use crate::pixels::frame::Frame;
+use crate::pixels::geometry::Rect;
 
 /// Enough to cross the short arms of corner brackets.
 const ROWS: u32 = 32;

@@ -4,25 +4,25 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::inference::card::Mode;
-use crate::picture::content::Content;
-use crate::picture::survey::Survey;
+use crate::model::card::Mode;
+use crate::scene::content::Content;
+use crate::scene::survey::Survey;
 
-macro_rules! words {
-    ($($word:ident $key:ident $english:literal,)*) => {
+macro_rules! messages {
+    ($($message:ident $key:ident $english:literal,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Word { $($word,)* }
+        pub enum Message { $($message,)* }
 
-        impl Word {
-            pub const ALL: &[Self] = &[$(Self::$word,)*];
+        impl Message {
+            pub const ALL: &[Self] = &[$(Self::$message,)*];
 
             /// Its key in `[labels]`.
             pub fn key(self) -> &'static str {
-                match self { $(Self::$word => stringify!($key),)* }
+                match self { $(Self::$message => stringify!($key),)* }
             }
 
             pub fn english(self) -> &'static str {
-                match self { $(Self::$word => $english,)* }
+                match self { $(Self::$message => $english,)* }
             }
         }
 
@@ -42,14 +42,14 @@ macro_rules! words {
         }
 
         impl Labels {
-            pub fn text(&self, word: Word) -> &str {
-                match word { $(Word::$word => &self.$key,)* }
+            pub fn text(&self, message: Message) -> &str {
+                match message { $(Message::$message => &self.$key,)* }
             }
         }
     };
 }
 
-words! {
+messages! {
     AnalysisOn analysis_on "ANALYSIS ON",
     AnalysisStarting analysis_starting "ANALYSIS STARTING",
     AnalysisPaused analysis_paused "ANALYSIS PAUSED",
@@ -98,10 +98,10 @@ words! {
     UnsupportedSignalAdvice unsupported_signal_advice "Change the video processor's output format, or use the direct cable.",
 }
 
-impl Word {
+impl Message {
     /// Why no model is shown this picture.
     pub fn for_pause(survey: &Survey) -> Self {
-        match (survey.content, survey.area.and(survey.kind)) {
+        match (survey.content, survey.area.and(survey.modality)) {
             (Content::Bars, _) => Self::ColourBars,
             (Content::Noise, _) => Self::Noise,
             (Content::RedOut, _) => Self::RedOut,

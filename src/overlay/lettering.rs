@@ -4,7 +4,7 @@ use tiny_skia::{PathBuilder, Transform};
 use ttf_parser::{Face, OutlineBuilder};
 
 use super::shape::{Ink, Shape};
-use crate::picture::geometry::Point;
+use crate::pixels::geometry::Point;
 
 /// One line of text, not yet placed.
 pub struct Text {
@@ -17,15 +17,15 @@ pub struct Text {
 }
 
 impl Text {
-    /// Set at `size`, or as much smaller as it takes to fit `room`.
-    pub fn new(face: &Face, text: &str, size: f32, room: f32) -> Self {
+    /// Set at `size`, or as much smaller as it takes to fit `max_width`.
+    pub fn new(face: &Face, text: &str, size: f32, max_width: f32) -> Self {
         let mut line = Self { glyphs: PathBuilder::new(), advance: 0.0, em: face.units_per_em().into(), size };
         let letters = text.chars().map(|letter| if letter.is_whitespace() { ' ' } else { letter });
         for glyph in letters.map(|letter| face.glyph_index(letter).unwrap_or_default()) {
             face.outline_glyph(glyph, &mut line);
             line.advance += f32::from(face.glyph_hor_advance(glyph).unwrap_or(0));
         }
-        line.size *= (room / line.width()).clamp(0.0, 1.0);
+        line.size *= (max_width / line.width()).clamp(0.0, 1.0);
         line
     }
 

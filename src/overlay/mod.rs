@@ -6,8 +6,8 @@
 mod inset;
 mod labels;
 mod lettering;
+mod marker_set;
 mod markers;
-mod marks;
 mod notice;
 mod patch;
 mod placement;
@@ -17,12 +17,12 @@ mod status;
 mod style;
 
 pub use inset::inset;
-pub use labels::{Labels, Word};
+pub use labels::{Labels, Message};
+pub use marker_set::{MarkerSet, Shifts};
 pub use markers::markers;
-pub use marks::{Marks, Places};
 pub use notice::{banner, notice};
 pub use patch::Patch;
 pub use placement::{Placement, StatusPlace};
 pub use setup::setup_page;
 pub use status::{StatusPatches, StatusText, Tone, status};
-pub use style::{Marker, Style, StyleError};
+pub use style::{MarkerStyle, Style, StyleError};

@@ -1,14 +1,14 @@
 //! Shapes turned into runs of bytes to blend into a frame.
 
+pub(super) mod label_cache;
 mod line;
-pub(super) mod stamps;
 
 use tiny_skia::Pixmap;
 
 use super::shape::Shape;
-use crate::picture::format::{Byte, Layout};
-use crate::picture::frame::FrameMut;
-use crate::picture::geometry::{Rect, Shift};
+use crate::pixels::format::{Byte, Layout};
+use crate::pixels::frame::FrameMut;
+use crate::pixels::geometry::{Rect, Shift};
 
 /// Bytes side by side in one row of a plane.
 #[derive(Clone, Debug)]

@@ -1,9 +1,9 @@
 //! Finds places for the status and the attention inset that cover neither the picture nor the processor's text.
 
 use super::style::unit;
-use crate::picture::format::Layout;
-use crate::picture::geometry::Rect;
-use crate::picture::room::Room;
+use crate::pixels::format::Layout;
+use crate::pixels::geometry::Rect;
+use crate::scene::free_space::FreeSpace;
 
 /// The panel's size in units, and the scales at which it is tried.
 pub(super) const PANEL: [f32; 2] = [440.0, 280.0];
@@ -32,7 +32,7 @@ pub struct Placement {
 }
 
 impl Placement {
-    pub fn find(layout: Layout, picture: Option<Rect>, room: &Room) -> Self {
+    pub fn find(layout: Layout, picture: Option<Rect>, free_space: &FreeSpace) -> Self {
         let unit = unit(layout);
         let margin = (10.0 * unit) as i32;
         let padded = |rect: Rect| {
@@ -48,7 +48,7 @@ impl Placement {
         };
         let mut avoid: Vec<Rect> = picture.map(padded).into_iter().collect();
         let find = |[width, height]: [f32; 2], scale: f32, avoid: &[Rect]| {
-            room.find((euclid::size2(width, height) * unit * scale).to_u32(), avoid, cost)
+            free_space.find((euclid::size2(width, height) * unit * scale).to_u32(), avoid, cost)
         };
         let panel = PANEL_SCALES.into_iter().find_map(|scale| find(PANEL, scale, &avoid));
         let band = || find(BAND, 1.0, &avoid).map(StatusPlace::Band);
@@ -66,10 +66,10 @@ impl Placement {
     }
 
     /// Whether everything can stay where it is. Moving for every little gain would be restless.
-    pub fn holds(&self, layout: Layout, picture: Option<Rect>, room: &Room) -> bool {
+    pub fn holds(&self, layout: Layout, picture: Option<Rect>, free_space: &FreeSpace) -> bool {
         let is_outside = !matches!(self.status, StatusPlace::Within(_));
         (self.layout, self.picture) == (layout, picture)
-            && self.inset.into_iter().chain(is_outside.then(|| self.status.rect())).all(|rect| room.is_free(rect))
+            && self.inset.into_iter().chain(is_outside.then(|| self.status.rect())).all(|rect| free_space.is_free(rect))
     }
 
     /// Whether a screen with more room would be better used.

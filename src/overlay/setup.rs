@@ -5,8 +5,8 @@ use euclid::{size2, vec2};
 use super::patch::Patch;
 use super::shape::{AMBER, Ink, MARKER, PALE, Shape, WHITE};
 use super::style::{Style, unit};
-use crate::picture::format::Layout;
-use crate::picture::geometry::{Bounds, Rect};
+use crate::pixels::format::Layout;
+use crate::pixels::geometry::{Bounds, Rect};
 
 /// 75% bars, and greys whose two ends show whether the monitor clips the range.
 const BARS: [Ink; 7] = [[191; 3], [191, 191, 0], [0, 191, 191], [0, 191, 0], [191, 0, 191], [191, 0, 0], [0, 0, 191]];

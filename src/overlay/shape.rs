@@ -3,7 +3,7 @@
 use euclid::vec2;
 use tiny_skia::{Color, FillRule, LineCap, LineJoin, Paint, Path, PathBuilder, Pixmap, Stroke, Transform};
 
-use crate::picture::geometry::{Bounds, Point};
+use crate::pixels::geometry::{Bounds, Point};
 
 pub type Ink = [u8; 3];
 

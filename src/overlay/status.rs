@@ -4,14 +4,14 @@ use std::f32::consts::TAU;
 
 use euclid::vec2;
 
-use super::labels::Word;
+use super::labels::Message;
 use super::patch::Patch;
 use super::placement::{PANEL, Placement, StatusPlace};
 use super::shape::{AMBER, BLACK, Ink, MARKER, PALE, Shape, WHITE};
 use super::style::{Style, unit};
-use crate::inference::card::{Card, Mode};
-use crate::inference::select::Choice;
-use crate::picture::geometry::{Bounds, Point};
+use crate::inference::select::EngineChoice;
+use crate::model::card::{Card, Mode};
+use crate::pixels::geometry::{Bounds, Point};
 
 /// Steps in one turn of the sign of life.
 const PHASES: u8 = 16;
@@ -25,12 +25,12 @@ pub enum Tone {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StatusText {
-    pub state: Word,
+    pub state: Message,
     pub tone: Tone,
     /// The reason for the state, the model and its provenance.
     pub details: Vec<String>,
     /// Warnings that hold whatever the state.
-    pub tags: Vec<Word>,
+    pub tags: Vec<Message>,
 }
 
 /// The status, drawn.
@@ -39,23 +39,23 @@ pub struct StatusPatches {
     pub text: Patch,
     pub corners: Patch,
     /// To be shown in turn.
-    pub life: Vec<Patch>,
+    pub spinner: Vec<Patch>,
 }
 
 impl StatusText {
-    pub fn new(state: Word, tone: Tone, details: impl IntoIterator<Item = String>) -> Self {
+    pub fn new(state: Message, tone: Tone, details: impl IntoIterator<Item = String>) -> Self {
         Self { state, tone, details: details.into_iter().collect(), tags: Vec::new() }
     }
 
     /// For a model that is running.
-    pub fn active(style: &Style, card: &Card, choice: &Choice) -> Self {
-        let mode = style.say(if card.mode == Mode::Colon { Word::Colon } else { Word::Eus });
-        let provenance = style.say(if card.simulated { Word::Simulated } else { Word::ResearchOnly });
+    pub fn active(style: &Style, card: &Card, choice: &EngineChoice) -> Self {
+        let mode = style.message(if card.mode == Mode::Colon { Message::Colon } else { Message::Eus });
+        let provenance = style.message(if card.simulated { Message::Simulated } else { Message::ResearchOnly });
         let fallback = (choice.fallback.as_ref())
             .map(|reason| format!("{} {}: {reason}", choice.backend, choice.precision.to_string().to_uppercase()));
         let tone = if fallback.is_some() { Tone::Warning } else { Tone::Working };
         Self::new(
-            Word::AnalysisOn,
+            Message::AnalysisOn,
             tone,
             [format!("{mode} · {}", card.name), provenance.into()].into_iter().chain(fallback),
         )
@@ -72,13 +72,13 @@ impl StatusText {
 
 pub fn status(style: &Style, text: &StatusText, placement: &Placement) -> StatusPatches {
     let (layout, rect) = (placement.layout, placement.status.rect());
-    let (unit, room) = (unit(layout), rect.to_f32().to_box2d());
+    let (unit, space) = (unit(layout), rect.to_f32().to_box2d());
     let (shapes, ring) = match placement.status {
-        StatusPlace::Panel(_) => panel(style, text, room),
-        StatusPlace::Band(_) => line(style, text, room, unit, None),
+        StatusPlace::Panel(_) => panel(style, text, space),
+        StatusPlace::Band(_) => line(style, text, space, unit, None),
         StatusPlace::Within(_) => {
-            let room = room.inflate(-18.0 * unit, -14.0 * unit);
-            line(style, text, room, unit, Some(room.min + vec2(0.0, 4.0 * unit)))
+            let space = space.inflate(-18.0 * unit, -14.0 * unit);
+            line(style, text, space, unit, Some(space.min + vec2(0.0, 4.0 * unit)))
         }
     };
     let arc = |phase: u8| {
@@ -93,68 +93,68 @@ pub fn status(style: &Style, text: &StatusText, placement: &Placement) -> Status
     StatusPatches {
         text: Patch::new(shapes, layout, rect),
         corners: corners.unwrap_or_default(),
-        life: (0..PHASES).map(arc).collect(),
+        spinner: (0..PHASES).map(arc).collect(),
     }
 }
 
 /// Tags, the state and the details, from top to bottom. Also gives the place of the sign of life.
-fn panel(style: &Style, text: &StatusText, room: Bounds) -> (Vec<Shape>, Bounds) {
-    let unit = room.width() / PANEL[0];
-    let room = room.inflate(-4.0 * unit, -6.0 * unit);
-    let state_line = room.min.y + 104.0 * unit;
-    let mut shapes = tags(style, text, room.min, room.width(), 36.0 * unit).0;
-    let state = style.text(style.say(text.state), 36.0 * unit, room.width() - 46.0 * unit);
-    shapes.extend(state.at(Point::new(room.min.x + 46.0 * unit, state_line), text.ink()));
+fn panel(style: &Style, text: &StatusText, space: Bounds) -> (Vec<Shape>, Bounds) {
+    let unit = space.width() / PANEL[0];
+    let space = space.inflate(-4.0 * unit, -6.0 * unit);
+    let state_line = space.min.y + 104.0 * unit;
+    let mut shapes = tags(style, text, space.min, space.width(), 36.0 * unit).0;
+    let state = style.text(style.message(text.state), 36.0 * unit, space.width() - 46.0 * unit);
+    shapes.extend(state.at(Point::new(space.min.x + 46.0 * unit, state_line), text.ink()));
     // The letters shrink until the lines fit.
-    let height = room.max.y - state_line - 14.0 * unit;
+    let height = space.max.y - state_line - 14.0 * unit;
     let (size, lines) = (8..=26_u8)
         .rev()
         .map(|size| f32::from(size) * unit)
         .map(|size| {
-            (size, text.details.iter().flat_map(|detail| wrap(style, detail, size, room.width())).collect::<Vec<_>>())
+            (size, text.details.iter().flat_map(|detail| wrap(style, detail, size, space.width())).collect::<Vec<_>>())
         })
         .find(|(size, lines)| 1.35 * size * lines.len() as f32 <= height || *size < 9.0 * unit)
         .unwrap_or_default();
     for (number, line) in (1_u16..).zip(lines) {
-        let start = Point::new(room.min.x, state_line + 6.0 * unit + 1.35 * size * f32::from(number));
-        shapes.extend(style.text(&line, size, room.width()).at(start, PALE));
+        let start = Point::new(space.min.x, state_line + 6.0 * unit + 1.35 * size * f32::from(number));
+        shapes.extend(style.text(&line, size, space.width()).at(start, PALE));
     }
     (
         shapes,
         Bounds::from_origin_and_size(
-            Point::new(room.min.x + 3.0 * unit, state_line - 26.0 * unit),
+            Point::new(space.min.x + 3.0 * unit, state_line - 26.0 * unit),
             [26.0 * unit; 2].into(),
         ),
     )
 }
 
-/// Everything along the foot of `room`, but for tags that have a `corner` of their own.
-fn line(style: &Style, text: &StatusText, room: Bounds, unit: f32, corner: Option<Point>) -> (Vec<Shape>, Bounds) {
-    let (size, baseline) = (26.0 * unit, room.max.y - 14.0 * unit);
+/// Everything along the foot of `space`, but for tags that have a `corner` of their own.
+fn line(style: &Style, text: &StatusText, space: Bounds, unit: f32, corner: Option<Point>) -> (Vec<Shape>, Bounds) {
+    let (size, baseline) = (26.0 * unit, space.max.y - 14.0 * unit);
     let ring = Bounds::from_origin_and_size(
-        Point::new(room.min.x + 6.0 * unit, baseline - 20.0 * unit),
+        Point::new(space.min.x + 6.0 * unit, baseline - 20.0 * unit),
         [20.0 * unit; 2].into(),
     );
-    let state = style.text(style.say(text.state), size, room.width() / 3.0);
+    let state = style.text(style.message(text.state), size, space.width() / 3.0);
     let mut x = ring.max.x + size / 2.0;
     let after = x + state.width() + size;
     let mut shapes: Vec<_> = state.at(Point::new(x, baseline), text.ink()).into_iter().collect();
     let (plates, width) = match corner {
-        Some(corner) => (tags(style, text, corner, 0.8 * room.width(), 34.0 * unit).0, 0.0),
-        None => tags(style, text, Point::new(after, baseline - 1.1 * size), room.width() / 3.0, size),
+        Some(corner) => (tags(style, text, corner, 0.8 * space.width(), 34.0 * unit).0, 0.0),
+        None => tags(style, text, Point::new(after, baseline - 1.1 * size), space.width() / 3.0, size),
     };
     x = after + width;
     shapes.extend(plates);
-    shapes.extend(style.text(&text.details.join(" · "), size, room.max.x - x).at(Point::new(x, baseline), WHITE));
+    shapes.extend(style.text(&text.details.join(" · "), size, space.max.x - x).at(Point::new(x, baseline), WHITE));
     (shapes, ring)
 }
 
 /// Dark letters on amber plates, which tell by their shape as well as their colour. Also gives their width.
-fn tags(style: &Style, text: &StatusText, corner: Point, room: f32, size: f32) -> (Vec<Shape>, f32) {
-    let wanted: f32 = text.tags.iter().map(|&tag| style.text(style.say(tag), size, f32::MAX).width() + size).sum();
-    let (size, mut shapes, mut left) = (size * (room / wanted).min(1.0), Vec::new(), corner);
+fn tags(style: &Style, text: &StatusText, corner: Point, space: f32, size: f32) -> (Vec<Shape>, f32) {
+    let wanted: f32 = text.tags.iter().map(|&tag| style.text(style.message(tag), size, f32::MAX).width() + size).sum();
+    let (size, mut shapes, mut left) = (size * (space / wanted).min(1.0), Vec::new(), corner);
     for &tag in &text.tags {
-        let letters = style.text(style.say(tag), size, f32::MAX);
+        let letters = style.text(style.message(tag), size, f32::MAX);
         let plate = Bounds::from_origin_and_size(left, euclid::size2(letters.width() + 0.7 * size, 1.45 * size));
         shapes.extend(Shape::plate(plate, AMBER, 0.2 * size));
         shapes.extend(letters.at(left + vec2(0.35, 1.09) * size, BLACK).map(Shape::without_edge));
@@ -163,11 +163,11 @@ fn tags(style: &Style, text: &StatusText, corner: Point, room: f32, size: f32) -
     (shapes, left.x - corner.x)
 }
 
-fn wrap(style: &Style, text: &str, size: f32, room: f32) -> Vec<String> {
+fn wrap(style: &Style, text: &str, size: f32, space: f32) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split_whitespace() {
         match lines.last_mut() {
-            Some(line) if style.text(&format!("{line} {word}"), size, f32::MAX).width() <= room => {
+            Some(line) if style.text(&format!("{line} {word}"), size, f32::MAX).width() <= space => {
                 *line += &format!(" {word}")
             }
             _ => lines.push(word.into()),

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use ttf_parser::Face;
 
-use super::labels::{Labels, Word};
+use super::labels::{Labels, Message};
 use super::lettering::Text;
-use super::patch::stamps::Stamps;
-use crate::picture::format::Layout;
+use super::patch::label_cache::LabelCache;
+use crate::pixels::format::Layout;
 
 /// No status or class needs more, and more would be too small to read.
 const LONGEST_LABEL: usize = 120;
@@ -20,7 +20,7 @@ const LARGEST_FONT: u64 = 128 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Marker {
+pub enum MarkerStyle {
     /// As the model's card says.
     #[default]
     Auto,
@@ -32,11 +32,11 @@ pub enum Marker {
 #[derive(Clone, Debug)]
 pub struct Style {
     pub labels: Labels,
-    pub marker: Marker,
+    pub marker: MarkerStyle,
     /// Of markers and their labels.
     pub scale: f32,
     font: Cow<'static, [u8]>,
-    pub(super) stamps: Stamps,
+    pub(super) label_cache: LabelCache,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -51,24 +51,24 @@ impl Default for Style {
     fn default() -> Self {
         Self {
             labels: Labels::default(),
-            marker: Marker::Auto,
+            marker: MarkerStyle::Auto,
             scale: 1.0,
             font: dejavu::sans::bold().into(),
-            stamps: Stamps::default(),
+            label_cache: LabelCache::default(),
         }
     }
 }
 
 impl Style {
     /// Refuses a label that could not be read: a warning that draws as nothing is no warning.
-    pub fn new(labels: Labels, font: Option<&Path>, marker: Marker, scale: f32) -> Result<Self, StyleError> {
+    pub fn new(labels: Labels, font: Option<&Path>, marker: MarkerStyle, scale: f32) -> Result<Self, StyleError> {
         let mut style = Self { labels, marker, scale, ..Self::default() };
         if let Some(path) = font {
             style.font = read_font(path).map_err(|problem| StyleError::Font { path: path.into(), problem })?.into();
         }
         let face = style.face();
-        let words = Word::ALL.iter().map(|&word| (word.key(), style.say(word)));
-        for (key, text) in words.chain(style.labels.classes.iter().map(|(key, text)| (key.as_str(), text.as_str()))) {
+        let wording = Message::ALL.iter().map(|&message| (message.key(), style.message(message)));
+        for (key, text) in wording.chain(style.labels.classes.iter().map(|(key, text)| (key.as_str(), text.as_str()))) {
             let is_right_to_left = |letter: char| ('\u{590}'..='\u{8ff}').contains(&letter);
             let problem = if text.trim().is_empty() {
                 "is empty; leave it out to get the English text".into()
@@ -88,13 +88,13 @@ impl Style {
         Ok(style)
     }
 
-    pub fn say(&self, word: Word) -> &str {
-        self.labels.text(word)
+    pub fn message(&self, message: Message) -> &str {
+        self.labels.text(message)
     }
 
-    /// One line, set at `size` or as much smaller as it takes to fit `room`.
-    pub(super) fn text(&self, text: &str, size: f32, room: f32) -> Text {
-        Text::new(&self.face(), text, size, room)
+    /// One line, set at `size` or as much smaller as it takes to fit `max_width`.
+    pub(super) fn text(&self, text: &str, size: f32, max_width: f32) -> Text {
+        Text::new(&self.face(), text, size, max_width)
     }
 
     fn face(&self) -> Face<'_> {

@@ -10,9 +10,9 @@ use gstreamer_video::{
 };
 
 use super::VideoError;
-use crate::picture::colour::{Colour, Matrix};
-use crate::picture::format::{Layout, MAX_HEIGHT, MAX_WIDTH, PixelFormat};
-use crate::picture::frame::{Frame, FrameMut};
+use crate::pixels::colour::{Colour, Matrix};
+use crate::pixels::format::{Layout, MAX_HEIGHT, MAX_WIDTH, PixelFormat};
+use crate::pixels::frame::{Frame, FrameMut};
 
 fn video_format(format: PixelFormat) -> VideoFormat {
     match format {
@@ -124,7 +124,7 @@ impl VideoFrame {
     }
 
     /// Whether nobody else holds its memory, so that it can be drawn on where it is.
-    pub fn is_ours(&self) -> bool {
+    pub fn is_writable(&self) -> bool {
         self.buffer.is_writable() && self.buffer.is_all_memory_writable()
     }
 

@@ -1,36 +1,22 @@
 //! Capture, display and video files: the only place that names GStreamer or V4L2.
 
-mod attempt;
-pub(crate) mod backlog;
 mod buffer;
-mod capture;
+pub(crate) mod capture;
 mod chime;
-mod conform;
-mod convert;
-mod decode;
-mod deinterlace;
-mod device;
 mod display;
-mod keeper;
-mod monitor;
-mod noise;
-mod outage;
+mod files;
+mod gstreamer_log;
 pub mod plugins;
+mod pool;
 pub mod rig;
-mod source;
-mod stream;
 
 pub use buffer::VideoFrame;
-pub use capture::{Capture, Ending, Pace};
+pub use capture::{CaptureDevice, Generator, Outage, Reception, Source, Timings, capture_devices, supervise};
 pub use chime::chime;
-pub use decode::decode;
-pub use device::{CaptureDevice, Reception, Timings, capture_devices};
+pub use display::monitor::{Card, Cards, Connector, Mode, display_cards, has_desktop};
 pub use display::{Display, Output, Screen};
+pub use files::decode;
 use gstreamer as gst;
-pub use keeper::keep;
-pub use monitor::{Card, Cards, Connector, Mode, display_cards, has_desktop};
-pub use outage::Outage;
-pub use source::{Generator, Source};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum VideoError {
@@ -54,7 +40,7 @@ impl From<gst::glib::BoolError> for VideoError {
 fn launch(description: &str) -> Result<gst::Pipeline, VideoError> {
     use gst::prelude::*;
     gst::init().map_err(VideoError::Init)?;
-    noise::hush();
+    gstreamer_log::filter_harmless();
     let pipeline = gst::parse::launch_full(description, None, gst::ParseFlags::FATAL_ERRORS);
     let pipeline = pipeline.map_err(|cause| VideoError::Parse { description: description.into(), cause })?;
     pipeline.downcast().map_err(|_| VideoError::Stream(format!("`{description}` is not a pipeline")))

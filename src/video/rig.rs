@@ -11,8 +11,8 @@ use gstreamer_video::{VideoFrameRef, VideoSink};
 
 use super::buffer::{Format, native_caps};
 use super::{VideoError, element, failure, launch, outcome};
-use crate::picture::format::Layout;
-use crate::picture::frame::{Frame, FrameMut};
+use crate::pixels::format::Layout;
+use crate::pixels::frame::{Frame, FrameMut};
 
 const END: &str = "endocart-rig";
 
@@ -123,16 +123,16 @@ impl Stimulus {
 
 fn nearest_to_1080p60(offered: gst::Caps) -> Result<gst::Caps, VideoError> {
     let mut caps = offered.intersect_with_mode(&native_caps(), gst::CapsIntersectMode::First);
-    let wish = caps.make_mut().structure_mut(0).ok_or(VideoError::Unsupported("it takes no raw video".into()))?;
-    wish.fixate_field_str("format", "UYVY");
-    wish.fixate_field_nearest_int("width", 1920);
-    wish.fixate_field_nearest_int("height", 1080);
-    wish.fixate_field_nearest_fraction("framerate", 60);
-    if wish.has_field("interlace-mode") {
-        wish.fixate_field_str("interlace-mode", "progressive");
+    let filter = caps.make_mut().structure_mut(0).ok_or(VideoError::Unsupported("it takes no raw video".into()))?;
+    filter.fixate_field_str("format", "UYVY");
+    filter.fixate_field_nearest_int("width", 1920);
+    filter.fixate_field_nearest_int("height", 1080);
+    filter.fixate_field_nearest_fraction("framerate", 60);
+    if filter.has_field("interlace-mode") {
+        filter.fixate_field_str("interlace-mode", "progressive");
     }
-    if wish.has_field("pixel-aspect-ratio") {
-        wish.fixate_field_nearest_fraction("pixel-aspect-ratio", 1);
+    if filter.has_field("pixel-aspect-ratio") {
+        filter.fixate_field_nearest_fraction("pixel-aspect-ratio", 1);
     }
     caps.fixate();
     Ok(caps)

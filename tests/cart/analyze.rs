@@ -1,6 +1,6 @@
 use std::fs;
 
-use endocart::picture::still;
+use endocart::pixels::still;
 
 use crate::rig::*;
 

@@ -3,8 +3,8 @@ use std::path::Path;
 
 use endocart::config::{Config, ModeSetting, ModelSource};
 use endocart::inference::bundled;
-use endocart::inference::card::Mode;
 use endocart::inference::model::Model;
+use endocart::model::card::Mode;
 use endocart::video::Source;
 
 use crate::rig::*;

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Output;
 
 use endocart::daemon::status::Analysis;
-use endocart::inference::card::Mode;
+use endocart::model::card::Mode;
 use image::RgbImage;
 use rustix::process::Signal;
 

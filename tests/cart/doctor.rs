@@ -7,7 +7,7 @@ use endocart::config::Config;
 use endocart::daemon::sandbox::View;
 use endocart::doctor::inventory::Inventory;
 use endocart::doctor::{Verdict, platform, sandbox};
-use endocart::machine::Machine;
+use endocart::os::machine::Machine;
 use endocart::video::{CaptureDevice, Outage, Reception};
 
 use crate::rig::*;
@@ -48,8 +48,8 @@ fn a_gpu_that_the_sandbox_hides_or_bars_is_a_failure() {
         has_core_dumps: false,
         ..View::of_this_process(&Config::default())
     };
-    let findings = sandbox::examine(&machine, &view, &nodes.map(|(node, group)| (PathBuf::from(node), group)));
-    let failures: Vec<_> = findings.iter().filter(|finding| finding.verdict == Verdict::Failure).collect();
+    let checks = sandbox::examine(&machine, &view, &nodes.map(|(node, group)| (PathBuf::from(node), group)));
+    let failures: Vec<_> = checks.iter().filter(|check| check.verdict == Verdict::Failure).collect();
     assert!(
         matches!(failures[..], [hidden, barred] if hidden.detail.contains("nvmap") && barred.detail.contains("renderD"))
     );
@@ -67,7 +67,8 @@ fn the_listing_is_a_configuration_whatever_a_device_calls_itself() {
         signal,
         lacks_edid: false,
     };
-    let inputs = vec![Ok(device(0, Err(Outage::NoSignal))), Err("barred".into()), Ok(device(1, Ok(Reception::Untold)))];
+    let inputs =
+        vec![Ok(device(0, Err(Outage::NoSignal))), Err("barred".into()), Ok(device(1, Ok(Reception::Unknown)))];
     let listing = Inventory { inputs, cards: vec![], pedals: vec![("/dev/input/event3".into(), "a\nb".into())] };
     let config: Config = toml::from_str(&listing.to_string()).unwrap();
     assert_eq!(config.capture.device, Some("/dev/v4l/by-id/usb-\"1".into()));
@@ -88,8 +89,8 @@ fn a_running_daemon_is_examined_and_its_bundle_names_no_patient() {
             .unwrap()
     };
     let output = doctor();
-    let findings = json_lines(&output).remove(0);
-    let about = |topic: &str| findings.as_array().unwrap().iter().find(|finding| finding["topic"] == topic).unwrap();
+    let checks = json_lines(&output).remove(0);
+    let about = |topic: &str| checks.as_array().unwrap().iter().find(|check| check["topic"] == topic).unwrap();
     assert_eq!((&about("configuration")["verdict"], &about("analysis")["verdict"]), (&"ok".into(), &"failure".into()));
     assert!(about("sandbox")["detail"].is_string() && !output.status.success());
 

@@ -5,9 +5,9 @@ use std::io::Write;
 use std::time::Duration;
 
 use endocart::daemon::status::Analysis;
-use endocart::inference::card::Mode;
+use endocart::model::card::Mode;
 use endocart::phantom::{self, Scene};
-use endocart::picture::still;
+use endocart::pixels::still;
 
 use crate::rig::*;
 

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::Write;
 
 use endocart::daemon::exchange::Reader;
-use endocart::picture::colour::{Colour, Matrix};
-use endocart::picture::format::{Layout, PixelFormat};
-use endocart::picture::frame::Frame;
+use endocart::pixels::colour::{Colour, Matrix};
+use endocart::pixels::format::{Layout, PixelFormat};
+use endocart::pixels::frame::Frame;
 use image::{Rgb, RgbImage};
 use rustix::process::Signal;
 

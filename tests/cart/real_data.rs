@@ -4,8 +4,8 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use endocart::picture::geometry::{Point, Rect};
-use endocart::picture::still;
+use endocart::pixels::geometry::{Point, Rect};
+use endocart::pixels::still;
 use image::imageops::{FilterType, crop_imm, replace, resize};
 use image::{Rgb, RgbImage};
 use rustix::process::Signal;

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use endocart::daemon::control;
-use endocart::picture::format::PixelFormat;
+use endocart::pixels::format::PixelFormat;
 use endocart::video::{self, Outage, Source};
 use gstreamer::{self as gst, glib};
 use gstreamer_video::gst_base::subclass::base_src::CreateSuccess;
@@ -123,8 +123,9 @@ fn each_fault_is_named_and_outlived_and_leaves_nothing_behind() {
     let is_stopping = Arc::new(AtomicBool::new(false));
     let (stop, source) = (is_stopping.clone(), Source::Pipeline("scriptedsrc".into()));
     let report = move |outage| *for_outages.lock() = Some(Err(outage));
-    let keeper =
-        std::thread::spawn(move || video::keep(&source, &Default::default(), deliver, report, || stop.load(Relaxed)));
+    let supervisor = std::thread::spawn(move || {
+        video::supervise(&source, &Default::default(), deliver, report, || stop.load(Relaxed))
+    });
     let expect = |act, expected| {
         println!("{act:?}");
         *ACT.lock() = act;
@@ -148,7 +149,7 @@ fn each_fault_is_named_and_outlived_and_leaves_nothing_behind() {
     IS_RELEASED.store(true, Relaxed);
     until(|| (ELEMENTS.load(Relaxed) == 1).then_some(()));
     is_stopping.store(true, Relaxed);
-    keeper.join().unwrap().unwrap();
+    supervisor.join().unwrap().unwrap();
     until(|| (ELEMENTS.load(Relaxed) == 0).then_some(()));
     assert_eq!(poisoned.load(Relaxed), 0);
 }

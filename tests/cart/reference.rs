@@ -7,7 +7,7 @@ use std::path::Path;
 use clap::CommandFactory;
 use endocart::config::Config;
 use endocart::daemon::vet::{Depth, vet};
-use endocart::overlay::Word;
+use endocart::overlay::Message;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -20,7 +20,7 @@ fn keys() -> BTreeSet<String> {
 }
 
 fn is_a_word(key: &str) -> bool {
-    Word::ALL.iter().any(|word| key.strip_prefix("labels.") == Some(word.key()))
+    Message::ALL.iter().any(|word| key.strip_prefix("labels.") == Some(word.key()))
 }
 
 #[test]
@@ -63,8 +63,8 @@ fn the_reference_has_a_row_for_every_key_and_no_other() {
 #[test]
 fn troubleshooting_covers_every_text_on_screen() {
     let page = read("docs/troubleshooting.md");
-    let is_covered = |word: &&Word| page.contains(&format!("| {} | `{}` |", word.english(), word.key()));
-    assert_eq!(Word::ALL.iter().filter(|word| !is_covered(word)).collect::<Vec<_>>(), [&Word::Still; 0]);
+    let is_covered = |word: &&Message| page.contains(&format!("| {} | `{}` |", word.english(), word.key()));
+    assert_eq!(Message::ALL.iter().filter(|word| !is_covered(word)).collect::<Vec<_>>(), [&Message::Still; 0]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use endocart::daemon::control;
 use endocart::daemon::status::Status;
 use endocart::phantom::{self, Scene};
-use endocart::picture::geometry::Rect;
+use endocart::pixels::geometry::Rect;
 use image::{Rgb, RgbImage};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -40,7 +40,7 @@ pub fn json_rect(value: &Value) -> Rect {
 }
 
 pub fn overlap(a: Rect, b: Rect) -> f32 {
-    endocart::picture::geometry::iou(&a.to_f32().to_box2d(), &b.to_f32().to_box2d())
+    endocart::pixels::geometry::iou(&a.to_f32().to_box2d(), &b.to_f32().to_box2d())
 }
 
 /// Runs a pipeline to its end in `folder`, and returns what it wrote to standard output.

@@ -5,13 +5,13 @@ use std::path::Path;
 use std::sync::mpsc::channel;
 use std::time::Duration;
 
-use endocart::analyser::Analyser;
 use endocart::findings::Finding;
 use endocart::inference::bundled;
-use endocart::inference::card::Mode;
-use endocart::picture::frame::Frame;
-use endocart::picture::geometry::iou;
-use endocart::picture::input::ModelInput;
+use endocart::model::card::Mode;
+use endocart::pipeline::analyser::Analyser;
+use endocart::pixels::frame::Frame;
+use endocart::pixels::geometry::iou;
+use endocart::pixels::input::ModelInput;
 use endocart::video::{self, Source, VideoFrame};
 use image::{Rgb, RgbImage};
 
@@ -22,7 +22,7 @@ fn frames(pipeline: &str, table: &str) -> Vec<VideoFrame> {
     let (sender, frames) = channel();
     let (source, settings) = (Source::Pipeline(pipeline.into()), toml::from_str(table).unwrap());
     let deliver = move |frame| sender.send(frame).unwrap();
-    video::keep(&source, &settings, deliver, |outage| panic!("{pipeline}: {outage}"), || false).unwrap();
+    video::supervise(&source, &settings, deliver, |outage| panic!("{pipeline}: {outage}"), || false).unwrap();
     frames.try_iter().collect()
 }
 

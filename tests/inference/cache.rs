@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use endocart::inference::cache::{Cache, CacheError, Key, Platform};
-use endocart::inference::card::Precision;
+use endocart::model::card::Precision;
 use tempfile::TempDir;
 
 const PLAN: &[u8] = b"a plan\nof two lines";

@@ -1,9 +1,9 @@
 //! The whole TensorRT back end. This needs a GPU and TensorRT, as on a Jetson.
 
 use endocart::inference::cache::Cache;
-use endocart::inference::card::Precision;
-use endocart::inference::select::{self, Backend, Choice, Settings, Stage};
+use endocart::inference::select::{self, Backend, EngineChoice, LoadStage, Settings};
 use endocart::inference::tensorrt::TensorRt;
+use endocart::model::card::Precision;
 
 use crate::support::{answers, dice, models, on_cpu, or_skip, stills};
 use crate::turn;
@@ -21,8 +21,9 @@ fn tensorrt_agrees_with_openvino_on_the_phantom() {
             for cached in [false, true] {
                 let mut built = false;
                 let (mut engine, choice) =
-                    select::load(&(&model).into(), &settings, &mut |stage| built |= stage == Stage::Building).unwrap();
-                assert_eq!(choice, Choice { backend: Backend::TensorRt, precision, fallback: None });
+                    select::load(&(&model).into(), &settings, &mut |stage| built |= stage == LoadStage::Building)
+                        .unwrap();
+                assert_eq!(choice, EngineChoice { backend: Backend::TensorRt, precision, fallback: None });
                 assert_eq!(built, !cached);
                 let uncaptured = turn::complaints().into_iter().find(|line| line.contains("without a CUDA graph"));
                 assert_eq!(uncaptured, None);

@@ -4,12 +4,12 @@ use std::fs;
 use std::sync::MutexGuard;
 
 use endocart::inference::cache::{Cache, Key};
-use endocart::inference::card::Precision;
 use endocart::inference::onnx::proto::ModelProto;
-use endocart::inference::select::{self, Backend, Settings, Stage};
+use endocart::inference::select::{self, Backend, LoadStage, Settings};
 use endocart::inference::tensorrt::gpu::Gpu;
 use endocart::inference::tensorrt::library::Library;
 use endocart::inference::tensorrt::plans::Plans;
+use endocart::model::card::Precision;
 use tempfile::TempDir;
 
 use crate::support::{models, or_skip, small_colon_model};
@@ -99,7 +99,8 @@ fn a_damaged_plan_is_built_again_and_a_tensorrt_that_cannot_load_it_gives_way_to
     let settings = Settings { cache: bench.folder.path().into(), ..Settings::default() };
     let mut builds = 0;
     let (_, choice) =
-        select::load(&(&model).into(), &settings, &mut |stage| builds += u32::from(stage == Stage::Building)).unwrap();
+        select::load(&(&model).into(), &settings, &mut |stage| builds += u32::from(stage == LoadStage::Building))
+            .unwrap();
     assert_eq!(builds, 2, "INT8, then FP16");
     assert!(bench.plans.cached(&key).is_some());
     assert_eq!((choice.backend, choice.fallback.as_deref()), (Backend::Cpu, Some("TensorRT int8 failed to load")));

@@ -1,5 +1,5 @@
-use endocart::inference::card::Precision::{Fp16, Fp32, Int8};
 use endocart::inference::model::ModelError;
+use endocart::model::card::Precision::{Fp16, Fp32, Int8};
 
 use crate::support::{answers, dice, model_with, models, on_cpu, stills};
 

@@ -1,12 +1,13 @@
 use anyhow::{anyhow, ensure};
-use endocart::analyser::Analyser;
 use endocart::inference::by_backend::ModelsByBackend;
-use endocart::inference::card::InputSize;
-use endocart::inference::card::Precision::{self, Fp16, Fp32, Int8};
-use endocart::inference::engine::{Engine, Map, Outputs};
+use endocart::inference::engine::Engine;
 use endocart::inference::model::Model;
 use endocart::inference::select::Backend::{self, Cpu, TensorRt};
-use endocart::inference::select::{self, Choice, CrashGuard, Loader, Machine, Settings, Stage};
+use endocart::inference::select::{self, Backends, CrashGuard, EngineChoice, LoadStage, Loader, Settings};
+use endocart::model::card::InputSize;
+use endocart::model::card::Precision::{self, Fp16, Fp32, Int8};
+use endocart::model::outputs::{Map, Outputs};
+use endocart::pipeline::analyser::Analyser;
 
 use crate::support::model_with;
 
@@ -19,7 +20,12 @@ struct Scripted {
 struct Constant(Vec<f32>, Outputs);
 
 impl Loader for Scripted {
-    fn load(&self, model: &Model, precision: Precision, _: &mut dyn FnMut(Stage)) -> anyhow::Result<Box<dyn Engine>> {
+    fn load(
+        &self,
+        model: &Model,
+        precision: Precision,
+        _: &mut dyn FnMut(LoadStage),
+    ) -> anyhow::Result<Box<dyn Engine>> {
         ensure!(self.sound.contains(&precision) || self.nan.contains(&precision), "out of memory");
         let value = if self.nan.contains(&precision) { f32::NAN } else { 0.0 };
         let outputs = Outputs { lesion: Map { width: 1, height: 1, values: vec![value] }, ..Outputs::default() };
@@ -47,17 +53,17 @@ fn loader(sound: &'static [Precision], nan: &'static [Precision]) -> Box<dyn Loa
 }
 
 /// What a machine makes of a model with one file of `stored` precision, when INT8 is wanted.
-fn choose(machine: Machine, stored: Precision) -> anyhow::Result<Choice> {
+fn choose(machine: Backends, stored: Precision) -> anyhow::Result<EngineChoice> {
     let folder = tempfile::tempdir().unwrap();
     Ok(machine.load(&(&model_with(folder.path(), stored, b"")).into(), Int8, &mut |_| ())?.1)
 }
 
-fn jetson(tensorrt: anyhow::Result<Box<dyn Loader>>) -> Machine {
-    Machine { tensorrt: Some(tensorrt), cpu: Some(loader(ALL, &[])) }
+fn jetson(tensorrt: anyhow::Result<Box<dyn Loader>>) -> Backends {
+    Backends { tensorrt: Some(tensorrt), cpu: Some(loader(ALL, &[])) }
 }
 
-fn choice(backend: Backend, precision: Precision, fallback: Option<&str>) -> Choice {
-    Choice { backend, precision, fallback: fallback.map(Into::into) }
+fn choice(backend: Backend, precision: Precision, fallback: Option<&str>) -> EngineChoice {
+    EngineChoice { backend, precision, fallback: fallback.map(Into::into) }
 }
 
 #[test]
@@ -89,7 +95,7 @@ fn the_card_and_the_input_size_follow_the_model_that_really_loaded() {
         (jetson(Ok(loader(&[Fp16], &[Int8]))), &large),
         (jetson(Ok(loader(&[], ALL))), &small),
         (jetson(Err(anyhow!("no driver"))), &small),
-        (Machine { tensorrt: None, cpu: Some(loader(ALL, &[])) }, &small),
+        (Backends { tensorrt: None, cpu: Some(loader(ALL, &[])) }, &small),
     ];
     for (machine, expected) in cases {
         let (engine, choice) = machine.load(&by_backend, Int8, &mut |_| ()).unwrap();
@@ -116,7 +122,7 @@ fn a_precision_that_crashed_twice_gives_way_to_the_next() {
 
 #[test]
 fn without_a_gpu_the_cpu_is_no_fallback_until_it_steps_to_fp32() {
-    let desktop = |cpu| Machine { tensorrt: None, cpu: Some(cpu) };
+    let desktop = |cpu| Backends { tensorrt: None, cpu: Some(cpu) };
     assert_eq!(choose(desktop(loader(ALL, &[])), Int8).unwrap(), choice(Cpu, Int8, None));
     let stepped = choose(desktop(loader(ALL, &[Int8])), Int8).unwrap();
     assert_eq!(stepped, choice(Cpu, Fp32, Some("CPU int8 failed self-test")));
@@ -124,7 +130,7 @@ fn without_a_gpu_the_cpu_is_no_fallback_until_it_steps_to_fp32() {
 
 #[test]
 fn a_model_with_no_int8_file_runs_in_floating_point_and_that_is_no_fallback() {
-    let desktop = || Machine { tensorrt: None, cpu: Some(loader(ALL, &[])) };
+    let desktop = || Backends { tensorrt: None, cpu: Some(loader(ALL, &[])) };
     assert_eq!(choose(jetson(Ok(loader(ALL, &[]))), Fp32).unwrap(), choice(TensorRt, Fp16, None));
     assert_eq!(choose(desktop(), Fp32).unwrap(), choice(Cpu, Fp32, None));
     assert_eq!(choose(desktop(), Fp16).unwrap(), choice(Cpu, Fp16, None));
@@ -132,7 +138,7 @@ fn a_model_with_no_int8_file_runs_in_floating_point_and_that_is_no_fallback() {
 
 #[test]
 fn when_nothing_passes_the_error_gives_each_back_ends_reason() {
-    let machine = Machine { tensorrt: Some(Err(anyhow!("no driver"))), cpu: Some(loader(&[], ALL)) };
+    let machine = Backends { tensorrt: Some(Err(anyhow!("no driver"))), cpu: Some(loader(&[], ALL)) };
     let error = choose(machine, Int8).unwrap_err().to_string();
     assert!(error.contains("no driver") && error.contains("NaN"), "{error}");
 }

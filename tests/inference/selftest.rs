@@ -1,9 +1,10 @@
-use endocart::findings::likeliest;
-use endocart::inference::card::{Mode, Precision};
 use endocart::inference::cpu::CpuEngine;
-use endocart::inference::engine::{Engine, Outputs};
+use endocart::inference::engine::Engine;
 use endocart::inference::model::Model;
 use endocart::inference::selftest::{Failure, check};
+use endocart::model::card::{Mode, Precision};
+use endocart::model::outputs::Outputs;
+use endocart::model::outputs::likeliest;
 
 use crate::support::{models, on_cpu};
 

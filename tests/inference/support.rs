@@ -1,13 +1,13 @@
 use std::fs;
 use std::path::Path;
 
-use endocart::findings::likeliest;
-use endocart::inference::card::{Mode, ModelFile, Precision};
 use endocart::inference::cpu::CpuEngine;
 use endocart::inference::engine::Engine;
 use endocart::inference::model::{Model, sha256};
+use endocart::model::card::{Mode, ModelFile, Precision};
+use endocart::model::outputs::likeliest;
 use endocart::phantom::{self, Still};
-use endocart::picture::input::ModelInput;
+use endocart::pixels::input::ModelInput;
 
 /// Every card in `engines/`.
 pub fn models() -> Vec<Model> {

@@ -1,8 +1,8 @@
 use endocart::findings::read::reading;
-use endocart::inference::calibration::Calibration;
-use endocart::inference::card::Card;
-use endocart::inference::engine::{Map, Outputs};
-use endocart::picture::geometry::{Point, Rect};
+use endocart::model::calibration::Calibration;
+use endocart::model::card::Card;
+use endocart::model::outputs::{Map, Outputs};
+use endocart::pixels::geometry::{Point, Rect};
 
 use crate::card;
 

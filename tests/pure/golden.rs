@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 
 use endocart::findings::read::reading;
 use endocart::inference::bundled;
-use endocart::inference::card::{Card, Mode, Precision, Thresholds};
-use endocart::inference::engine::{Map, Outputs};
-use endocart::inference::select::{Backend, Choice};
-use endocart::overlay::{self, Marker, Placement, StatusText, Style, Tone, Word};
+use endocart::inference::select::{Backend, EngineChoice};
+use endocart::model::card::{Card, Mode, Precision, Thresholds};
+use endocart::model::outputs::{Map, Outputs};
+use endocart::overlay::{self, MarkerStyle, Message, Placement, StatusText, Style, Tone};
 use endocart::phantom::{self, Scene, Still};
-use endocart::picture::format::Layout;
-use endocart::picture::frame::{Frame, FrameMut};
-use endocart::picture::geometry::Rect;
-use endocart::picture::motion::Glimpse;
-use endocart::picture::survey::Surveyor;
-use endocart::picture::thumbnail::Thumbnail;
+use endocart::pixels::format::Layout;
+use endocart::pixels::frame::{Frame, FrameMut};
+use endocart::pixels::geometry::Rect;
+use endocart::scene::motion::LumaThumbnail;
+use endocart::scene::survey::Surveyor;
+use endocart::scene::thumbnail::Thumbnail;
 use image::imageops::{FilterType, resize};
 use image::{GrayImage, RgbImage};
 
@@ -67,40 +67,40 @@ fn screen(name: &str, mode: Mode, still: &Still, (width, height): (u32, u32)) ->
     };
     let (mut style, mut surveyor, layout) = (Style::default(), Surveyor::new(Some(area)), Layout::rgb(width, height));
     surveyor.still(&Thumbnail::of(&(&image).into()));
-    let (placement, glimpse) =
-        (Placement::find(layout, Some(area), surveyor.room()), Glimpse::of(&Frame::from(&still.image)));
+    let (placement, luma_thumbnail) =
+        (Placement::find(layout, Some(area), surveyor.free_space()), LumaThumbnail::of(&Frame::from(&still.image)));
     let mut reading = reading(&card, &outputs(still, &card), area);
     let active = StatusText::active(
         &style,
         &card,
-        &Choice { backend: Backend::Cpu, precision: Precision::Int8, fallback: None },
+        &EngineChoice { backend: Backend::Cpu, precision: Precision::Int8, fallback: None },
     );
-    let because = |state, tone, reason: Word| StatusText::new(state, tone, [reason.english().into()]);
+    let because = |state, tone, reason: Message| StatusText::new(state, tone, [reason.english().into()]);
     let text = match name {
-        "starting" => because(Word::AnalysisStarting, Tone::Waiting, Word::BuildingEngine),
-        "paused" => because(Word::AnalysisPaused, Tone::Waiting, Word::RedOut),
+        "starting" => because(Message::AnalysisStarting, Tone::Waiting, Message::BuildingEngine),
+        "paused" => because(Message::AnalysisPaused, Tone::Waiting, Message::RedOut),
         "degraded" => StatusText::new(
-            Word::AnalysisDegraded,
+            Message::AnalysisDegraded,
             Tone::Warning,
-            [Word::ModelSlow.english().into()].into_iter().chain(active.details),
+            [Message::ModelSlow.english().into()].into_iter().chain(active.details),
         ),
-        "off" => because(Word::AnalysisOff, Tone::Warning, Word::ModelStopped),
-        "tags" => StatusText { tags: vec![Word::MarkersOff, Word::Still], ..active },
+        "off" => because(Message::AnalysisOff, Tone::Warning, Message::ModelStopped),
+        "tags" => StatusText { tags: vec![Message::MarkersOff, Message::Still], ..active },
         _ => active,
     };
     let pixels = &mut FrameMut::from(&mut image);
     if name == "brackets" {
-        style.marker = Marker::Brackets;
+        style.marker = MarkerStyle::Brackets;
         reading.findings[0].is_withheld = true;
     }
     if ["on", "brackets", "degraded"].contains(&name) {
         overlay::markers(&style, &card, &reading, layout, area).apply(pixels);
     }
     let status = overlay::status(&style, &text, &placement);
-    [&status.corners, &status.text, &status.life[0]].into_iter().for_each(|patch| patch.apply(pixels));
+    [&status.corners, &status.text, &status.spinner[0]].into_iter().for_each(|patch| patch.apply(pixels));
     match name {
-        "on" => overlay::inset(&style, &placement, &glimpse, &reading.attention.unwrap()).apply(pixels),
-        "off" => overlay::banner(&style, Word::VideoDelayed, &placement).apply(pixels),
+        "on" => overlay::inset(&style, &placement, &luma_thumbnail, &reading.attention.unwrap()).apply(pixels),
+        "off" => overlay::banner(&style, Message::VideoDelayed, &placement).apply(pixels),
         "setup" => overlay::setup_page(
             &style,
             layout,
@@ -108,7 +108,7 @@ fn screen(name: &str, mode: Mode, still: &Still, (width, height): (u32, u32)) ->
             &[("Signal", format!("{width}×{height}")), ("Host", "cart-1".into())],
         )
         .apply(pixels),
-        "notice" => overlay::notice(&style, pixels, Word::NoSignal, Word::NoSignalAdvice),
+        "notice" => overlay::notice(&style, pixels, Message::NoSignal, Message::NoSignalAdvice),
         _ => {}
     }
     image

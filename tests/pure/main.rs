@@ -9,8 +9,8 @@ mod tracker;
 
 use endocart::findings::Finding;
 use endocart::inference::bundled;
-use endocart::inference::card::{Card, Mode, Thresholds};
-use endocart::picture::geometry::Point;
+use endocart::model::card::{Card, Mode, Thresholds};
+use endocart::pixels::geometry::Point;
 
 /// Classes: normal, non-neoplastic, neoplastic.
 fn card() -> Card {

@@ -1,9 +1,9 @@
 use endocart::findings::Reading;
-use endocart::inference::card::{Card, MarkerShape, Mode};
-use endocart::overlay::{self, Marker, Placement, StatusText, Style, Tone, Word};
-use endocart::picture::format::Layout;
-use endocart::picture::geometry::Shift;
-use endocart::picture::room::Room;
+use endocart::model::card::{Card, MarkerShape, Mode};
+use endocart::overlay::{self, MarkerStyle, Message, Placement, StatusText, Style, Tone};
+use endocart::pixels::format::Layout;
+use endocart::pixels::geometry::Shift;
+use endocart::scene::free_space::FreeSpace;
 use fastrand::Rng;
 use image::RgbImage;
 
@@ -31,16 +31,19 @@ fn on_a_full_screen_nothing_is_drawn_outside_the_picture_area_however_markers_mo
             ..Reading::default()
         };
         let mut style = Style::default();
-        style.marker = rng.choice([Marker::Auto, Marker::Brackets]).unwrap();
-        let mut text = StatusText::new(Word::AnalysisOff, Tone::Warning, ["long ✓ ".repeat(rng.usize(..40))]);
-        text.tags.extend([Word::Still, Word::MarkersOff]);
-        let placement = Placement::find(layout, Some(area), &Room::default());
+        style.marker = rng.choice([MarkerStyle::Auto, MarkerStyle::Brackets]).unwrap();
+        let mut text = StatusText::new(Message::AnalysisOff, Tone::Warning, ["long ✓ ".repeat(rng.usize(..40))]);
+        text.tags.extend([Message::Still, Message::MarkersOff]);
+        let placement = Placement::find(layout, Some(area), &FreeSpace::default());
         let shifts = [(); 2].map(|()| Some(Shift::new(rng.f32() - 0.5, rng.f32() - 0.5) * 600.0));
         overlay::markers(&style, card, &reading, layout, area).apply_at(&shifts, &mut pixels);
         let status = overlay::status(&style, &text, &placement);
-        for patch in
-            [&status.text, &status.corners, &status.life[3], &overlay::banner(&style, Word::VideoDelayed, &placement)]
-        {
+        for patch in [
+            &status.text,
+            &status.corners,
+            &status.spinner[3],
+            &overlay::banner(&style, Message::VideoDelayed, &placement),
+        ] {
             patch.apply(&mut pixels);
         }
         let after = pixels.view().to_rgb();

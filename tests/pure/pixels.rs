@@ -1,12 +1,12 @@
 use std::time::Duration;
 
-use endocart::picture::area::AreaFinder;
-use endocart::picture::colour::{Colour, Matrix};
-use endocart::picture::format::{Layout, PixelFormat};
-use endocart::picture::frame::{Frame, FrameMut};
-use endocart::picture::geometry::Rect;
-use endocart::picture::input::ModelInput;
-use endocart::picture::thumbnail::Thumbnail;
+use endocart::pixels::colour::{Colour, Matrix};
+use endocart::pixels::format::{Layout, PixelFormat};
+use endocart::pixels::frame::{Frame, FrameMut};
+use endocart::pixels::geometry::Rect;
+use endocart::pixels::input::ModelInput;
+use endocart::scene::area::AreaTracker;
+use endocart::scene::thumbnail::Thumbnail;
 use fastrand::Rng;
 
 /// A frame of any format and size, with padded rows.
@@ -87,7 +87,7 @@ fn a_packed_copy_and_a_thumbnail_hold_the_frames_pixels() {
 
 #[test]
 fn the_area_holds_through_a_dark_scene_and_follows_a_new_scope() {
-    let (mut finder, layout) = (AreaFinder::default(), Layout::rgb(1920, 1080));
+    let (mut finder, layout) = (AreaTracker::default(), Layout::rgb(1920, 1080));
     let (wide, narrow) = (euclid::rect(550, 0, 1350, 1080), euclid::rect(716, 14, 1022, 1048));
     let mut observe =
         |tenths: u32, found| finder.observe(Duration::from_millis(100) * tenths, layout, found, |_, _| true);

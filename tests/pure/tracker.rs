@@ -2,8 +2,8 @@ use std::time::Duration;
 
 use endocart::findings::tracker::Tracker;
 use endocart::findings::{Finding, MAX_FINDINGS, Reading};
-use endocart::inference::card::Card;
-use endocart::picture::motion::{Glimpse, SIDE, Texture};
+use endocart::model::card::Card;
+use endocart::scene::motion::{LumaThumbnail, SIDE, Texture};
 
 use crate::{card, round_finding};
 
@@ -38,7 +38,7 @@ impl Video {
 }
 
 fn plain(grey: u8) -> Texture {
-    Texture::new(&Glimpse([[grey; SIDE]; SIDE]), euclid::rect(0, 0, 3100, 300))
+    Texture::new(&LumaThumbnail([[grey; SIDE]; SIDE]), euclid::rect(0, 0, 3100, 300))
 }
 
 #[test]

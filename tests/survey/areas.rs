@@ -53,13 +53,13 @@ fn worst_overlap(name: &str, screen: RgbImage, area: Rect, kind: Mode, count: us
     let others: Vec<_> = (0..count).map(|_| rearranged(&screen, area, &mut rng)).collect();
     let overlaps = [(screen, area)].into_iter().chain(others).map(|(screen, area)| {
         let survey = Survey::of(&thumbnail(&screen));
-        let overlap = survey.area.filter(|_| survey.kind == Some(kind)).map_or(0.0, |found| overlap(found, area));
+        let overlap = survey.area.filter(|_| survey.modality == Some(kind)).map_or(0.0, |found| overlap(found, area));
         if overlap < 0.95 {
             println!(
                 "{name}: {overlap:.3} {:?} in {:?} for {area:?}, {:?}",
                 survey.area,
                 screen.dimensions(),
-                survey.kind
+                survey.modality
             );
         }
         overlap
@@ -178,7 +178,7 @@ fn text_typed_on_a_black_screen_takes_its_room_and_a_blue_screen_takes_none() {
         surveyor.observe(Surveyor::INTERVAL * look, &thumbnail(screen));
     }
     assert!(
-        !surveyor.room().is_free(euclid::rect(100, 100, 60, 60))
-            && surveyor.room().is_free(euclid::rect(20, 400, 300, 200))
+        !surveyor.free_space().is_free(euclid::rect(100, 100, 60, 60))
+            && surveyor.free_space().is_free(euclid::rect(20, 400, 300, 200))
     );
 }

@@ -1,6 +1,6 @@
 //! What pauses analysis, and what is tagged as a still.
 
-use endocart::picture::content::Content;
+use endocart::scene::content::Content;
 
 use crate::*;
 

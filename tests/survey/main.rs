@@ -9,12 +9,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use endocart::inference::card::Mode;
+use endocart::model::card::Mode;
 use endocart::phantom::{self, Scene};
-use endocart::picture::geometry::{Rect, iou};
-use endocart::picture::survey::{Survey, Surveyor};
-use endocart::picture::thumbnail::Thumbnail;
-use endocart::picture::{area, still};
+use endocart::pixels::geometry::{Rect, iou};
+use endocart::pixels::still;
+use endocart::scene::area;
+use endocart::scene::survey::{Survey, Surveyor};
+use endocart::scene::thumbnail::Thumbnail;
 use image::imageops::{FilterType, replace, resize};
 use image::{Rgb, RgbImage};
 
@@ -57,7 +58,7 @@ fn thumbnail(image: &RgbImage) -> Thumbnail {
 }
 
 fn kind(image: &RgbImage) -> Option<Mode> {
-    Survey::of(&thumbnail(image)).kind
+    Survey::of(&thumbnail(image)).modality
 }
 
 fn overlap(a: Rect, b: Rect) -> f32 {

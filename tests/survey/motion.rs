@@ -1,8 +1,8 @@
 //! Markers follow the picture, and are dropped at a cut.
 
-use endocart::picture::frame::Frame;
-use endocart::picture::geometry::{Point, Shift};
-use endocart::picture::motion::Texture;
+use endocart::pixels::frame::Frame;
+use endocart::pixels::geometry::{Point, Shift};
+use endocart::scene::motion::Texture;
 
 use crate::*;
 

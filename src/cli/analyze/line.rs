@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use crate::findings::outline::Outline;
 use crate::findings::{Finding, Reading};
-use crate::inference::card::{Card, Mode};
-use crate::picture::geometry::{Rect, xywh};
+use crate::model::card::{Card, Mode};
+use crate::pixels::geometry::{Rect, xywh};
 
 type Polygon = Vec<[u32; 2]>;
 

@@ -9,18 +9,18 @@ use indicatif::ProgressBar;
 
 use super::inputs::Input;
 use super::line::Line;
-use crate::analyser::Analyser;
 use crate::config::Config;
 use crate::findings::Reading;
 use crate::findings::tracker::Tracker;
-use crate::inference::select::Stage;
-use crate::overlay::{self, Placement, StatusText, Style, Tone, Word};
-use crate::picture::frame::{Frame, FrameMut};
-use crate::picture::motion::Texture;
-use crate::picture::room::Room;
-use crate::picture::still;
-use crate::picture::survey::{Survey, Surveyor};
-use crate::picture::thumbnail::Thumbnail;
+use crate::inference::select::LoadStage;
+use crate::overlay::{self, Message, Placement, StatusText, Style, Tone};
+use crate::pipeline::analyser::Analyser;
+use crate::pixels::frame::{Frame, FrameMut};
+use crate::pixels::still;
+use crate::scene::free_space::FreeSpace;
+use crate::scene::motion::Texture;
+use crate::scene::survey::{Survey, Surveyor};
+use crate::scene::thumbnail::Thumbnail;
 use crate::video::{self, Display, Output};
 
 pub struct Worker {
@@ -46,7 +46,7 @@ impl Worker {
         let mut analysers = Vec::new();
         for by_backend in config.open_by_backend()? {
             let analyser = Analyser::load(by_backend, &config.inference, &mut |stage| {
-                if stage == Stage::Building {
+                if stage == LoadStage::Building {
                     log::info!("building a TensorRT engine, which takes minutes");
                 }
             })?;
@@ -76,7 +76,7 @@ impl Worker {
             .with_context(|| input.path.display().to_string())?;
         self.print(&input.path, 0, &outcome)?;
         let Some(path) = &input.render else { return Ok(()) };
-        self.draw(&outcome, surveyor.room(), &mut None, &mut (&mut image).into());
+        self.draw(&outcome, surveyor.free_space(), &mut None, &mut (&mut image).into());
         image.save(path).with_context(|| format!("cannot write {}", path.display()))
     }
 
@@ -108,7 +108,7 @@ impl Worker {
                 recording = Some(Display::open(&Output::File(path.clone()))?);
             }
             if let Some((_, screen)) = &mut recording {
-                screen.show(frame, time, |pixels| self.draw(&outcome, surveyor.room(), &mut status, pixels))?;
+                screen.show(frame, time, |pixels| self.draw(&outcome, surveyor.free_space(), &mut status, pixels))?;
             }
             Ok(())
         })
@@ -139,22 +139,26 @@ impl Worker {
     }
 
     /// `status` is what was drawn on the frame before.
-    fn draw(&self, outcome: &Outcome, room: &Room, status: &mut Option<DrawnStatus>, pixels: &mut FrameMut) {
+    fn draw(&self, outcome: &Outcome, free_space: &FreeSpace, status: &mut Option<DrawnStatus>, pixels: &mut FrameMut) {
         let (style, survey) = (&self.style, &outcome.survey);
         let mut text = match outcome.analyser.map(|index| &self.analysers[index]) {
             Some(Analyser { card, choice, .. }) => {
                 overlay::markers(style, card, &outcome.reading, survey.layout, survey.area_or_frame()).apply(pixels);
                 StatusText::active(style, card, choice)
             }
-            None => StatusText::new(Word::NotAnalysed, Tone::Waiting, [style.say(Word::for_pause(survey)).into()]),
+            None => {
+                StatusText::new(Message::NotAnalysed, Tone::Waiting, [style.message(Message::for_pause(survey)).into()])
+            }
         };
-        text.tags.extend(survey.is_frozen.then_some(Word::Still));
-        status.take_if(|(drawn, placement, _)| *drawn != text || !placement.holds(survey.layout, survey.area, room));
+        text.tags.extend(survey.is_frozen.then_some(Message::Still));
+        status.take_if(|(drawn, placement, _)| {
+            *drawn != text || !placement.holds(survey.layout, survey.area, free_space)
+        });
         let (.., patches) = status.get_or_insert_with(|| {
-            let placement = Placement::find(survey.layout, survey.area, room);
+            let placement = Placement::find(survey.layout, survey.area, free_space);
             let patches = overlay::status(style, &text, &placement);
             (text, placement, patches)
         });
-        [&patches.corners, &patches.text, &patches.life[0]].into_iter().for_each(|patch| patch.apply(pixels));
+        [&patches.corners, &patches.text, &patches.spinner[0]].into_iter().for_each(|patch| patch.apply(pixels));
     }
 }

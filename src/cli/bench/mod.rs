@@ -9,12 +9,12 @@ use serde::Serialize;
 use self::stages::{Signal, Times};
 use super::ConfigArg;
 use crate::inference::cache::Cache;
-use crate::inference::card::{Mode, Precision};
-use crate::inference::select::{self, Backend, Settings, Stage};
+use crate::inference::select::{self, Backend, LoadStage, Settings};
 use crate::inference::tensorrt::TensorRt;
 use crate::latency::pictures;
-use crate::latency::stamp::{Machine, ModelStamp};
-use crate::program;
+use crate::latency::stamp::{MachineStamp, ModelStamp};
+use crate::model::card::{Mode, Precision};
+use crate::os::program;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,7 +39,7 @@ pub struct Args {
 
 #[derive(Serialize)]
 struct Table {
-    machine: Machine,
+    machine: MachineStamp,
     models: Vec<ModelStamp>,
     rows: Vec<Row>,
 }
@@ -59,7 +59,7 @@ impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         let config = self.config.load()?;
         let (style, backends, signals) = (config.style()?, backends(&config.inference), Signal::list(self.all_signals));
-        let mut table = Table { machine: Machine::this(), models: Vec::new(), rows: Vec::new() };
+        let mut table = Table { machine: MachineStamp::this(), models: Vec::new(), rows: Vec::new() };
         let mut failures = 0;
         for mode in Mode::value_variants().iter().copied().filter(|&mode| self.mode.is_none_or(|only| only == mode)) {
             let Some(by_backend) = config.models.open(mode)? else { continue };
@@ -79,7 +79,7 @@ impl Args {
                     let settings = Settings { backend, precision, ..config.inference.clone() };
                     let began = std::time::Instant::now();
                     let (mut engine, choice) = select::load(&by_backend, &settings, &mut |stage| {
-                        if stage == Stage::Building {
+                        if stage == LoadStage::Building {
                             log::info!("building {name}, which takes minutes");
                         }
                     })?;
@@ -122,7 +122,7 @@ fn backends(settings: &Settings) -> Vec<Backend> {
 
 impl std::fmt::Display for Table {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let Machine { hardware, system, endocart, .. } = &self.machine;
+        let MachineStamp { hardware, system, endocart, .. } = &self.machine;
         writeln!(f, "endocart {endocart} on {hardware}; {system}\nMedian milliseconds a frame.\n")?;
         let width = self.rows.iter().map(|row| row.model.chars().count()).fold(5, usize::max);
         write!(f, "{:width$}  {:<14} {:<15}", "model", "runs on", "signal")?;

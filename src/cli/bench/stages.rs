@@ -9,20 +9,20 @@ use serde::Serialize;
 use crate::daemon::exchange::{Offer, Reader, Writer};
 use crate::findings::read;
 use crate::findings::tracker::Tracker;
-use crate::inference::card::Card;
 use crate::inference::engine::Engine;
-use crate::inference::select::Choice;
+use crate::inference::select::EngineChoice;
 use crate::latency::pictures::Pair;
 use crate::latency::spread::{Spread, milliseconds, rounded};
 use crate::latency::stage::Stage;
+use crate::model::card::Card;
 use crate::overlay::{self, Placement, StatusText, Style};
-use crate::picture::colour::{Colour, Matrix};
-use crate::picture::format::{Layout, PixelFormat};
-use crate::picture::frame::FrameBuf;
-use crate::picture::input::ModelInput;
-use crate::picture::motion::{Glimpse, Texture};
-use crate::picture::survey::Surveyor;
-use crate::picture::thumbnail::Thumbnail;
+use crate::pixels::colour::{Colour, Matrix};
+use crate::pixels::format::{Layout, PixelFormat};
+use crate::pixels::frame::FrameBuf;
+use crate::pixels::input::ModelInput;
+use crate::scene::motion::{LumaThumbnail, Texture};
+use crate::scene::survey::Surveyor;
+use crate::scene::thumbnail::Thumbnail;
 
 const PERIOD: Duration = Duration::from_nanos(16_666_667);
 /// Frames that are not counted: enough to touch every buffer once.
@@ -57,7 +57,7 @@ impl std::fmt::Display for Signal {
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub card: &'a Card,
-    pub choice: &'a Choice,
+    pub choice: &'a EngineChoice,
     pub style: &'a Style,
 }
 
@@ -119,7 +119,7 @@ pub fn time(subject: &Subject, engine: &mut dyn Engine, stage: &Stage, frames: u
         let (_, picture) = reader.newest();
         timed(&mut t.input, || input.write(&picture, engine.input()));
         let outputs = timed(&mut t.engine, || engine.run())?;
-        let texture = timed(&mut t.motion, || Texture::new(&Glimpse::of(&picture), area));
+        let texture = timed(&mut t.motion, || Texture::new(&LumaThumbnail::of(&picture), area));
         let reading = timed(&mut t.findings, || {
             black_box(outputs.is_finite());
             tracker.observe(card, now, &texture, read::reading(card, outputs, area))
@@ -129,13 +129,13 @@ pub fn time(subject: &Subject, engine: &mut dyn Engine, stage: &Stage, frames: u
         let Some((marks, texture)) = earlier.replace((marks, texture)) else { continue };
         let places = timed(&mut t.motion, || marks.follow(&texture, &frame.view(), Duration::MAX));
         let status = status.get_or_insert_with(|| {
-            let placement = Placement::find(layout, Some(area), surveyor.room());
+            let placement = Placement::find(layout, Some(area), surveyor.free_space());
             overlay::status(style, &StatusText::active(style, card, choice), &placement)
         });
         timed(&mut t.drawing, || {
             let pixels = &mut frame.view_mut();
             marks.apply_at(&places, pixels);
-            [&status.corners, &status.text].into_iter().chain(status.life.first()).for_each(|it| it.apply(pixels));
+            [&status.corners, &status.text].into_iter().chain(status.spinner.first()).for_each(|it| it.apply(pixels));
         });
         samples.push(t);
     }

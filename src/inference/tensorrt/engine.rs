@@ -5,8 +5,9 @@ use anyhow::Context;
 use super::gpu::Gpu;
 use super::runner::Runner;
 use super::session::{Session, Tensor};
-use crate::inference::card::Card;
-use crate::inference::engine::{Engine, Outputs, Port};
+use crate::inference::engine::Engine;
+use crate::model::card::Card;
+use crate::model::outputs::{Outputs, Port};
 
 pub struct GpuEngine {
     /// Before the session, so that the graph is destroyed before the memory of TensorRT's that it names.

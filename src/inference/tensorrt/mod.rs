@@ -14,10 +14,10 @@ use self::library::Library;
 use self::plans::Plans;
 use self::session::Session;
 use super::cache::{Cache, Key};
-use super::card::Precision;
-use super::engine::Engine;
 use super::model::Model;
-use super::select::{Loader, Stage};
+use super::select::{LoadStage, Loader};
+use crate::inference::engine::Engine;
+use crate::model::card::Precision;
 
 /// A GPU, and a TensorRT that this build can drive.
 pub struct TensorRt {
@@ -44,20 +44,20 @@ impl Loader for TensorRt {
         &self,
         model: &Model,
         precision: Precision,
-        stage: &mut dyn FnMut(Stage),
+        stage: &mut dyn FnMut(LoadStage),
     ) -> anyhow::Result<Box<dyn Engine>> {
         let onnx = model.onnx(precision)?;
         let key = Key::plan(&model.card, precision, &onnx);
         let session = match self.cached_session(&key) {
             Some(session) => session,
             None => {
-                stage(Stage::Building);
+                stage(LoadStage::Building);
                 self.gpu.make_current()?;
                 let fresh = self.plans.build(&key, &onnx)?;
                 if let Err(error) = fresh.kept {
                     log::warn!("the plan will be built again at every start: {error}");
                 }
-                stage(Stage::Loading);
+                stage(LoadStage::Loading);
                 Session::open(self.plans.library, &self.gpu, &fresh.plan)?
             }
         };

@@ -7,7 +7,7 @@ use cudarc::driver::CudaStream;
 use super::gpu::{Gpu, GpuError};
 use super::library::Library;
 use super::shim::{self, Shim};
-use crate::inference::engine::Port;
+use crate::model::outputs::Port;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SessionError {

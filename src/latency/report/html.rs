@@ -87,12 +87,12 @@ fn budgets(report: &Report) -> Markup {
         @if !report.budgets.is_empty() {
             table {
                 tr { th { "Budget" } th { "Measured" } th { "Limit" } th { "Verdict" } }
-                @for verdict in &report.budgets {
-                    @let word = if verdict.met { "met" } else { "missed" };
+                @for result in &report.budgets {
+                    @let word = if result.met { "met" } else { "missed" };
                     tr {
-                        td { code { (verdict.figure) } }
-                        td { (figure(verdict.measured, "")) }
-                        td { (verdict.limit) }
+                        td { code { (result.figure) } }
+                        td { (figure(result.measured, "")) }
+                        td { (result.limit) }
                         td class=(word) { (word) }
                     }
                 }

@@ -10,14 +10,14 @@ use anyhow::{Context, ensure};
 pub use html::page;
 use serde::{Deserialize, Serialize};
 
-use super::budgets::{Budgets, Verdict};
+use super::budgets::{BudgetResult, Budgets};
 use super::fidelity::{self, Exhibit, Fidelity};
 use super::figures::{Figures, Frames, Lesions, spread};
 use super::session::{Plan, Record};
 use super::spread::{Spread, rounded};
 use super::stage::Stage;
-use super::stamp::{Machine, Subject};
-use crate::picture::format::Layout;
+use super::stamp::{MachineStamp, Subject};
+use crate::pixels::format::Layout;
 
 const MAX_REPORT_BYTES: u64 = 1 << 20;
 
@@ -47,12 +47,12 @@ pub struct Report {
     pub measured: Measured,
     /// The rig's own delay, which has been subtracted.
     pub calibration_ms: Option<f64>,
-    pub budgets: Vec<Verdict>,
+    pub budgets: Vec<BudgetResult>,
     pub seconds: f64,
     pub stimulus: End,
     pub sensor: End,
     pub subject: Subject,
-    pub rig: Machine,
+    pub rig: MachineStamp,
 }
 
 /// What only the page shows.
@@ -136,12 +136,12 @@ impl Report {
             stimulus: End { pipeline: plan.stimulus.clone(), format: sent },
             sensor: End { pipeline: plan.sensor.clone(), format: returned },
             subject,
-            rig: Machine::this(),
+            rig: MachineStamp::this(),
         };
         Ok((report, Detail { figures, exhibit }))
     }
 
-    pub fn missed_budgets(&self) -> impl Iterator<Item = &Verdict> {
-        self.budgets.iter().filter(|verdict| !verdict.met)
+    pub fn missed_budgets(&self) -> impl Iterator<Item = &BudgetResult> {
+        self.budgets.iter().filter(|result| !result.met)
     }
 }

@@ -89,9 +89,9 @@ impl fmt::Display for Report {
         for (name, value) in [self.video_rows(), self.marker_rows(), self.lesion_rows(), self.pixel_rows()].concat() {
             write!(f, "\n{name:<20}{value}")?;
         }
-        self.budgets.iter().try_for_each(|verdict| {
-            let word = if verdict.met { "Budget met" } else { "BUDGET MISSED" };
-            write!(f, "\n{word:<20}{}: {}, limit {}", verdict.figure, figure(verdict.measured, ""), verdict.limit)
+        self.budgets.iter().try_for_each(|result| {
+            let word = if result.met { "Budget met" } else { "BUDGET MISSED" };
+            write!(f, "\n{word:<20}{}: {}, limit {}", result.figure, figure(result.measured, ""), result.limit)
         })
     }
 }

@@ -7,8 +7,8 @@ use tiny_skia::PathSegment;
 
 use super::{Patch, Run};
 use crate::overlay::shape::{EDGE_OPACITY, Shape};
-use crate::picture::format::{Byte, Layout};
-use crate::picture::geometry::{Point, Rect};
+use crate::pixels::format::{Byte, Layout};
+use crate::pixels::geometry::{Point, Rect};
 
 /// What a pixel adds to each stored component, and then how much of the old value it hides, out of 255.
 type Paint = [f32; 4];
@@ -140,9 +140,9 @@ mod tests {
 
     use super::*;
     use crate::overlay::shape::MARKER;
-    use crate::picture::colour::{Colour, Matrix};
-    use crate::picture::format::PixelFormat;
-    use crate::picture::frame::FrameMut;
+    use crate::pixels::colour::{Colour, Matrix};
+    use crate::pixels::format::PixelFormat;
+    use crate::pixels::frame::FrameMut;
 
     #[test]
     fn a_line_looks_as_the_general_rasteriser_draws_it_in_every_format() {

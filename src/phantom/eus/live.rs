@@ -4,7 +4,7 @@ use std::f32::consts::TAU;
 
 use super::anatomy::Anatomy;
 use super::display::{Display, Framing, Palette};
-use super::marks::Marks;
+use super::marks::MarkerSet;
 use super::probe::Probe;
 use super::receiver::Receiver;
 use super::scanner::Scanner;
@@ -102,7 +102,7 @@ impl Scene for Live {
         let position = [x + PASS.drift * (0.9 * seconds).sin(), y + PASS.drift * (1.3 * seconds).cos()];
         let mut still = self.scanner.scan(&anatomy, position, seconds);
         let framing = &self.scanner.display.framing;
-        Marks { image: &mut still.image, framing, probe: position }.scale([4.0, framing.height as f32 - 5.0], 2.0);
+        MarkerSet { image: &mut still.image, framing, probe: position }.scale([4.0, framing.height as f32 - 5.0], 2.0);
         still
     }
 }

@@ -26,14 +26,14 @@ struct Odds {
 const ODDS: Odds =
     Odds { scale: 0.55, cursor: 0.35, lettering: 0.3, tumour_calipers: 0.22, stray_calipers: 0.15, doppler: 0.07 };
 
-pub struct Marks<'a> {
+pub struct MarkerSet<'a> {
     pub image: &'a mut RgbImage,
     pub framing: &'a Framing,
     /// The probe's place in the anatomy.
     pub probe: Point,
 }
 
-impl Marks<'_> {
+impl MarkerSet<'_> {
     /// Whatever an endoscopist might have left on a frozen picture.
     pub fn scatter(&mut self, anatomy: &Anatomy, random: &mut Random) {
         let size = [self.framing.width as f32, self.framing.height as f32];

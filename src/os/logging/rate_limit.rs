@@ -1,0 +1,61 @@
+//! Limits how often each place in the code is heard, so that a loose cable drowns nothing else. No I/O, no clock.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use log::Level;
+
+const LINES: usize = 10;
+const WINDOW: Duration = Duration::from_secs(30);
+
+/// A file and a line.
+type Place = (Option<&'static str>, Option<u32>);
+
+#[derive(Default)]
+pub struct RateLimiter(HashMap<Place, Window>);
+
+struct Window {
+    opened: Duration,
+    lines: usize,
+    level: Level,
+    last_withheld: String,
+}
+
+impl RateLimiter {
+    pub fn admits(&mut self, now: Duration, place: Place, level: Level, message: &str) -> bool {
+        let window =
+            self.0.entry(place).or_insert(Window { opened: now, lines: 0, level, last_withheld: String::new() });
+        window.lines += 1;
+        if window.lines > LINES {
+            window.level = level;
+            message.clone_into(&mut window.last_withheld);
+        }
+        window.lines <= LINES
+    }
+
+    /// Ends the windows that have run out. For each that withheld lines: their level, their number and the last.
+    pub fn close(&mut self, now: Duration) -> Vec<(Level, usize, String)> {
+        let ended = self.0.extract_if(|_, window| now.saturating_sub(window.opened) >= WINDOW);
+        ended
+            .filter(|(_, window)| window.lines > LINES)
+            .map(|(_, window)| (window.level, window.lines - LINES, window.last_withheld))
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_is_counted_and_silences_no_other_place() {
+        let (mut rate_limit, second) = (RateLimiter::default(), Duration::from_secs(1));
+        let (cable, model) = ((Some("a.rs"), Some(1)), (Some("a.rs"), Some(2)));
+        let heard = (0..1000).filter(|number| rate_limit.admits(second, cable, Level::Warn, &format!("loss {number}")));
+        assert_eq!(heard.count(), LINES);
+        assert!(rate_limit.admits(second, model, Level::Error, "the model died"));
+        assert_eq!(rate_limit.close(WINDOW), []);
+        assert_eq!(rate_limit.close(WINDOW + second), [(Level::Warn, 1000 - LINES, "loss 999".into())]);
+        assert!(rate_limit.admits(WINDOW + second, cable, Level::Warn, "loss again"));
+    }
+}

@@ -1,0 +1,65 @@
+//! The markers of one analysed frame, and their places on a later one.
+
+use std::time::Duration;
+
+use super::patch::Patch;
+use crate::findings::MAX_FINDINGS;
+use crate::pixels::format::Layout;
+use crate::pixels::frame::{Frame, FrameMut};
+use crate::pixels::geometry::{Point, Rect, Shift};
+use crate::scene::motion::Texture;
+
+/// One lesion's marker and label.
+#[derive(Clone, Debug)]
+pub(super) struct LesionMarker {
+    pub patch: Patch,
+    pub centre: Point,
+    /// How long before the analysed frame the model last saw the lesion.
+    pub unseen_for: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct MarkerSet {
+    layout: Layout,
+    area: Rect,
+    pub(super) lesions: heapless::Vec<LesionMarker, MAX_FINDINGS>,
+    /// Stays put, and shows while any lesion does.
+    pub(super) key: Patch,
+}
+
+/// Each marker's shift, or `None` if it is not to be drawn.
+pub type Shifts = heapless::Vec<Option<Shift>, MAX_FINDINGS>;
+
+impl MarkerSet {
+    pub(super) fn new(layout: Layout, area: Rect) -> Self {
+        Self { layout, area, lesions: heapless::Vec::new(), key: Patch::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lesions.is_empty()
+    }
+
+    /// Where the lesions of the frame `analysed` are in `frame`. Those of another scene have no place, and neither
+    /// have those that the model last saw more than `slack` before `analysed`.
+    pub fn follow(&self, analysed: &Texture, frame: &Frame, slack: Duration) -> Shifts {
+        if self.is_empty() || frame.layout != self.layout {
+            return Shifts::new();
+        }
+        let now = Texture::of(frame, self.area);
+        self.lesions.iter().map(|mark| (mark.unseen_for <= slack).then(|| analysed.shift(&now, mark.centre))?).collect()
+    }
+
+    pub fn apply_at(&self, shifts: &[Option<Shift>], frame: &mut FrameMut) {
+        for (mark, shift) in self.lesions.iter().zip(shifts).filter_map(|(mark, &shift)| Some((mark, shift?))) {
+            mark.patch.apply_shifted(frame, shift);
+        }
+        if shifts.iter().any(Option::is_some) {
+            self.key.apply(frame);
+        }
+    }
+
+    /// For the analysed frame itself.
+    pub fn apply(&self, frame: &mut FrameMut) {
+        self.apply_at(&[Some(Shift::zero()); MAX_FINDINGS][..self.lesions.len()], frame);
+    }
+}

@@ -1,0 +1,3 @@
+//! From a picture to findings.
+
+pub mod analyser;

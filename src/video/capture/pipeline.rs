@@ -1,0 +1,202 @@
+//! Runs a source once and hands over its frames.
+//!
+//! The pipeline ends in a bare pad of ours. An `appsink` would keep a reference to each buffer, and
+//! drawing would then cost a copy.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gstreamer as gst;
+use gstreamer::prelude::*;
+use gstreamer_video::VideoMeta;
+use parking_lot::Mutex;
+
+use super::device::{Reception, offer};
+use super::source::{DEVICE_FILTER, OUTLET, RAW, SOURCE_ELEMENT, Source};
+use super::stream::{FlowStats, Stream};
+use crate::config;
+use crate::video::buffer::{VideoFrame, native_caps};
+use crate::video::{VideoError, element, failure, outcome};
+
+/// How a source that is not live is played.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    RealTime,
+    AsFastAsTaken,
+}
+
+#[derive(Debug)]
+pub enum Ending {
+    /// A recording has been played to its end.
+    Finished,
+    Failed(VideoError),
+}
+
+type Ended = Arc<Mutex<Option<Result<(), VideoError>>>>;
+
+pub struct Capture {
+    pipeline: gst::Pipeline,
+    pad: gst::Pad,
+    ending: Ended,
+    pub(super) is_live: bool,
+    pub(super) stats: Arc<Mutex<FlowStats>>,
+}
+
+impl Capture {
+    /// `deliver` is called on the source's own thread.
+    pub fn start(
+        source: &Source,
+        pace: Pace,
+        deliver: impl FnMut(VideoFrame) + Send + 'static,
+    ) -> Result<Self, VideoError> {
+        Self::start_with(source, pace, &config::Capture::default(), Reception::Unknown, deliver)
+    }
+
+    pub(super) fn start_with(
+        source: &Source,
+        pace: Pace,
+        settings: &config::Capture,
+        reception: Reception,
+        deliver: impl FnMut(VideoFrame) + Send + 'static,
+    ) -> Result<Self, VideoError> {
+        let (pipeline, stats) = (source.build()?, Arc::new(Mutex::new(FlowStats::new())));
+        let stream = Stream {
+            pace,
+            is_live: false,
+            // A file that is read and not played keeps its frames' numbers.
+            shows_both_fields: !(source.is_recording() && pace == Pace::AsFastAsTaken),
+            settings: settings.clone(),
+            caps: None,
+            normaliser: None,
+            segment: gst::FormattedSegment::new(),
+            last: None,
+            stats: stats.clone(),
+            deliver: Box::new(deliver),
+        };
+        let (stream, ending) = (Arc::new(Mutex::new(stream)), Arc::default());
+        let pad = inlet(&pipeline, &stream, &ending, matches!(source, Source::Device(_)))?;
+        let mut capture = Self { pipeline, pad, ending, is_live: false, stats };
+        capture.pad.set_active(true)?;
+        let outlet = element(&capture.pipeline, OUTLET).static_pad("src").expect("a filter has a source pad");
+        outlet.link(&capture.pad).map_err(|error| VideoError::Stream(error.to_string()))?;
+        if let Source::Device(_) = source {
+            capture.change(gst::State::Ready)?;
+            capture.hold_device_to(settings, reception)?;
+        }
+        // A live source gives nothing until it plays, so it cannot race with this.
+        capture.is_live = capture.change(gst::State::Paused)? == gst::StateChangeSuccess::NoPreroll;
+        if capture.is_live {
+            stream.lock().is_live = true;
+        }
+        capture.change(gst::State::Playing)?;
+        Ok(capture)
+    }
+
+    fn change(&self, state: gst::State) -> Result<gst::StateChangeSuccess, VideoError> {
+        self.pipeline.set_state(state).map_err(|_| failure(&self.pipeline, "the source does not start"))
+    }
+
+    /// Chooses among the open device's formats, and sifts its buffers before a decoder can hide their flags.
+    fn hold_device_to(&self, settings: &config::Capture, reception: Reception) -> Result<(), VideoError> {
+        let [origin, filter, outlet] =
+            [SOURCE_ELEMENT, DEVICE_FILTER, OUTLET].map(|name| element(&self.pipeline, name));
+        let pad = origin.static_pad("src").expect("a source has a source pad");
+        let caps = offer::choose(&pad.query_caps(None), settings, reception)?;
+        filter.set_property("caps", &caps);
+        if caps.structure(0).is_some_and(|structure| structure.name() == offer::JPEG) {
+            // The default, fast transform overflows on small sharp lettering, and garbles its blocks.
+            let decoder = gst::ElementFactory::make("jpegdec").property_from_str("idct-method", "islow").build()?;
+            self.pipeline.add(&decoder)?;
+            filter.unlink(&outlet);
+            gst::Element::link_many([&filter, &decoder, &outlet])?;
+        }
+        let stats = self.stats.clone();
+        pad.add_probe(gst::PadProbeType::BUFFER, move |_, probed| match probed.buffer() {
+            Some(buffer) if !stats.lock().admits(buffer) => gst::PadProbeReturn::Drop,
+            _ => gst::PadProbeReturn::Ok,
+        });
+        Ok(())
+    }
+
+    /// How long the stream says that it is.
+    pub fn length(&self) -> Option<Duration> {
+        self.pad.peer_query_duration::<gst::ClockTime>().map(Duration::from)
+    }
+
+    /// Waits up to `timeout`; `None` means that the source still runs.
+    pub fn wait(&self, timeout: Duration) -> Option<Ending> {
+        // Errors come first, since a failing source also ends its stream.
+        let ended = self.ending.lock().take();
+        let reported = outcome(&self.pipeline, if ended.is_some() { Duration::ZERO } else { timeout });
+        Some(match (ended, reported) {
+            (Some(Err(error)), _) | (_, Some(Err(error))) => {
+                Ending::Failed(self.ending.lock().take().and_then(Result::err).unwrap_or(error))
+            }
+            (None, _) => return None,
+            _ if self.is_live => Ending::Failed(VideoError::Stream("the live stream ended".into())),
+            _ => Ending::Finished,
+        })
+    }
+}
+
+impl Drop for Capture {
+    fn drop(&mut self) {
+        let _ = self.pipeline.set_state(gst::State::Null);
+        let _ = self.pad.set_active(false);
+    }
+}
+
+fn inlet(
+    pipeline: &gst::Pipeline,
+    stream: &Arc<Mutex<Stream>>,
+    ending: &Ended,
+    is_device: bool,
+) -> Result<gst::Pad, VideoError> {
+    let mut taken = native_caps();
+    taken.make_mut().append(RAW.parse()?);
+    let template = gst::PadTemplate::new("sink", gst::PadDirection::Sink, gst::PadPresence::Always, &taken)?;
+    let (pipeline, for_frames, for_events) = (pipeline.downgrade(), stream.clone(), stream.clone());
+    let (failed, ended) = (ending.clone(), ending.clone());
+    let pad = gst::Pad::builder_from_template(&template)
+        .chain_function(move |_, _, buffer| {
+            let running = pipeline.upgrade().and_then(|pipeline| pipeline.current_running_time());
+            for_frames.lock().take(buffer, running).map(|()| gst::FlowSuccess::Ok).map_err(|error| {
+                failed.lock().get_or_insert(Err(error));
+                gst::FlowError::NotNegotiated
+            })
+        })
+        .event_function(move |_, _, event| {
+            let mut stream = for_events.lock();
+            match event.view() {
+                gst::EventView::Caps(caps) if stream.caps.as_deref() == Some(caps.caps()) => {}
+                // `v4l2src` also renegotiates when the lock is lost, and the monitor would change its mode for noise.
+                gst::EventView::Caps(_) if is_device && stream.normaliser.is_some() => {
+                    *ended.lock() = Some(Err(VideoError::Stream("its format has changed".into())));
+                    (stream.caps, stream.normaliser) = (None, None);
+                }
+                gst::EventView::Caps(caps) => (stream.caps, stream.normaliser) = (Some(caps.caps_owned()), None),
+                gst::EventView::Segment(segment) => {
+                    stream.segment = segment.segment().downcast_ref().cloned().unwrap_or_default()
+                }
+                gst::EventView::Eos(_) => drop(ended.lock().get_or_insert(Ok(()))),
+                _ => {}
+            }
+            true
+        })
+        .query_function(move |pad, parent, query| match query.view_mut() {
+            // Without this, a source with padded rows copies every frame, and one with fields loses half of each.
+            gst::QueryViewMut::Allocation(allocation) => {
+                allocation.add_allocation_meta::<VideoMeta>(None);
+                true
+            }
+            // In our order and not the asker's, so that a source with a choice sends what needs no conversion.
+            gst::QueryViewMut::Caps(asked) => {
+                let first = gst::CapsIntersectMode::First;
+                let caps = asked.filter().map_or(taken.clone(), |filter| taken.intersect_with_mode(filter, first));
+                asked.set_result(&caps);
+                true
+            }
+            _ => gst::Pad::query_default(pad, parent, query),
+        });
+    Ok(pad.build())
+}

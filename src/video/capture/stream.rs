@@ -1,0 +1,122 @@
+//! What happens to each buffer on the source's own thread.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use gstreamer as gst;
+use parking_lot::Mutex;
+
+use super::Pace;
+use super::backlog::Backlog;
+use super::normalise::Normaliser;
+use crate::config;
+use crate::video::VideoError;
+use crate::video::buffer::VideoFrame;
+
+/// A recording's timestamps may jump; playback does not wait longer than this for a frame.
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const USUAL_PERIOD: Duration = Duration::from_millis(40);
+
+/// What has come from the source. Unlike [`Stream`], it is never locked for long.
+#[derive(Debug)]
+pub(super) struct FlowStats {
+    pub started: Instant,
+    pub last_good: Option<Instant>,
+    pub last_corrupted: Option<Instant>,
+    pub period: Option<Duration>,
+    backlog: Backlog,
+    /// The latest that the buffer in hand can have been made, whatever its timestamp says.
+    made_by: Option<Instant>,
+}
+
+impl FlowStats {
+    pub fn new() -> Self {
+        let (started, backlog) = (Instant::now(), Backlog::default());
+        Self { started, last_good: None, last_corrupted: None, period: None, backlog, made_by: None }
+    }
+
+    /// Whether a buffer from a device is worth decoding: it is whole, and no newer one waits behind it.
+    pub fn admits(&mut self, buffer: &gst::BufferRef) -> bool {
+        if self.is_corrupted(buffer) {
+            return false;
+        }
+        let Some(period) = buffer.duration().map(Duration::from).filter(|period| !period.is_zero()) else {
+            return true;
+        };
+        let now = self.started.elapsed();
+        let age = self.backlog.age(now, buffer.offset(), period);
+        self.made_by = Some(self.started + (now - age));
+        !self.backlog.is_overtaken(age, period)
+    }
+
+    fn is_corrupted(&mut self, buffer: &gst::BufferRef) -> bool {
+        let is_corrupted = buffer.flags().contains(gst::BufferFlags::CORRUPTED);
+        if is_corrupted {
+            self.last_corrupted = Some(Instant::now());
+        }
+        is_corrupted
+    }
+}
+
+pub(super) struct Stream {
+    pub pace: Pace,
+    pub is_live: bool,
+    /// Whether each of two woven fields becomes a frame.
+    pub shows_both_fields: bool,
+    pub settings: config::Capture,
+    pub caps: Option<gst::Caps>,
+    /// Made from the caps and the first buffer that has them.
+    pub normaliser: Option<Normaliser>,
+    pub segment: gst::FormattedSegment<gst::ClockTime>,
+    /// When the last frame was handed over, and its position.
+    pub last: Option<(Instant, Duration)>,
+    pub stats: Arc<Mutex<FlowStats>>,
+    pub deliver: Box<dyn FnMut(VideoFrame) + Send>,
+}
+
+impl Stream {
+    /// `running` is the pipeline's time now.
+    pub fn take(&mut self, buffer: gst::Buffer, running: Option<gst::ClockTime>) -> Result<(), VideoError> {
+        // A recording is shown as it is, damage and all, so that its frames keep their numbers.
+        if self.is_live && self.stats.lock().is_corrupted(&buffer) {
+            return Ok(());
+        }
+        let normaliser = match (&mut self.normaliser, &self.caps) {
+            (Some(normaliser), _) => normaliser,
+            (empty, Some(caps)) => {
+                empty.insert(Normaliser::new(caps, &buffer, &self.settings, self.shows_both_fields)?)
+            }
+            (None, None) => return Err(VideoError::Unsupported("the source does not say what it sends".into())),
+        };
+        let (arrived, format) = (Instant::now(), normaliser.format().clone());
+        let (stamp, period) = (self.segment.to_running_time(buffer.pts()), format.period().unwrap_or(USUAL_PERIOD));
+        // Two fields may carry one timestamp.
+        let last = self.last.map(|(_, position)| position);
+        let start = stamp.map(Duration::from).filter(|&stamp| Some(stamp) != last);
+        let start = start.or(last.map(|last| last + period)).unwrap_or_default();
+        let age = running.zip(stamp).map_or(Duration::ZERO, |(now, stamp)| now.saturating_sub(stamp).into());
+        let made = arrived.checked_sub(age).unwrap_or(arrived).min(self.stats.lock().made_by.unwrap_or(arrived));
+        let normalised = normaliser.normalise(buffer, |buffer, periods| {
+            let (later, now) = (period * periods, Instant::now());
+            let due = match self.last {
+                // A slow decoder delays the recording; it does not make it rush afterwards.
+                Some((then, earlier)) if !self.is_live && self.pace == Pace::RealTime => {
+                    then + (start + later).saturating_sub(earlier).min(LONGEST_PAUSE)
+                }
+                // A second field waits its turn, or the display would skip the first.
+                _ => arrived + later.min(USUAL_PERIOD),
+            };
+            std::thread::sleep(due.saturating_duration_since(now));
+            self.last = Some((due.max(now), start + later));
+            let captured = if self.is_live { (made + later).min(Instant::now()) } else { Instant::now() };
+            (self.deliver)(VideoFrame { buffer, format: format.clone(), captured, position: start + later });
+        });
+        let (mut stats, now) = (self.stats.lock(), Instant::now());
+        let since_start = now - stats.started;
+        stats.backlog.free(since_start);
+        stats.period = format.period();
+        // What fails here is a buffer too short for its format.
+        *(if normalised.is_ok() { &mut stats.last_good } else { &mut stats.last_corrupted }) = Some(now);
+        Ok(())
+    }
+}

@@ -1,0 +1,5 @@
+//! Video files.
+
+mod decode;
+
+pub use decode::decode;
