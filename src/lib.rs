@@ -21,5 +21,6 @@ pub mod pipeline;
 pub mod pixels;
 pub mod scene;
 pub mod text;
+pub mod time;
 #[cfg(feature = "cart")]
 pub mod video;

@@ -3,16 +3,18 @@
 //! This program is the daemon, with its allocators counted. Rust's must stay idle. GStreamer takes small
 //! headers from C's for every buffer, so there only blocks that could hold a picture count.
 
+mod kit;
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ffi::c_void;
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::{ExitCode, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use endocart::daemon::control;
-use endocart::phantom::{self, Scene};
+use endocart::daemon::controls::client;
+use kit::{Screen, Setup};
 
 const PICTURE_BYTES: usize = 64 * 1024;
 /// Long enough for several surveys and steps of the sign of life.
@@ -76,10 +78,10 @@ fn main() -> ExitCode {
     endocart::os::program::run(|| endocart::cli::Command::parse().run())
 }
 
-/// A lock's first wait allocates once, whenever that comes, so a second and a third look are allowed.
+/// Whether three stretches in a row allocate nothing.
 fn is_quiet() -> bool {
     let deadline = Instant::now() + Duration::from_secs(120);
-    let marked = || control::status(Path::new("control")).map_or(0, |status| status.frames.marked);
+    let marked = || client::status(Path::new("control")).map_or(0, |status| status.frames.marked);
     let over_some_frames = || {
         let (before, goal) = (counts(), marked() + FRAMES);
         while marked() < goal && Instant::now() < deadline {
@@ -89,15 +91,13 @@ fn is_quiet() -> bool {
     };
     // Setting up allocates in both ways, which shows that both counters work.
     let setting_up = over_some_frames();
-    let later = (0..3).map(|_| over_some_frames()).inspect(|counts| println!("Rust calls, C pictures: {counts:?}"));
-    let is_quiet = { later }.any(|counts| counts == [0, 0]);
-    is_quiet && setting_up.iter().all(|&count| count > 0) && Instant::now() < deadline
+    let later = [(); 3].map(|()| over_some_frames());
+    println!("Rust calls and C pictures: {later:?}");
+    later == [[0, 0]; 3] && setting_up.iter().all(|&count| count > 0) && Instant::now() < deadline
 }
 
 fn test() -> ExitCode {
-    let (folder, mut screen) = (tempfile::tempdir().unwrap(), image::RgbImage::new(640, 360));
-    phantom::screen(&phantom::colon::Live::new(12, 432, 344).picture(2.2).image, &mut screen);
-    screen.save(folder.path().join("screen.png")).unwrap();
+    let screen = Screen::polyp().image;
     for (name, filters) in [
         ("drawn on a copy", "identity"),
         ("drawn in place", "videoconvert ! video/x-raw,format=UYVY"),
@@ -108,11 +108,12 @@ fn test() -> ExitCode {
         let config = format!(
             "capture.pipeline = 'filesrc location=screen.png ! pngdec ! videoconvert ! video/x-raw,format=YUY2 \
              ! imagefreeze name=camera is-live=true ! video/x-raw,framerate=30/1 ! {filters}'\n\
-             display.pipeline = 'fakesink'\ncontrol.socket = 'control'\nsound.enabled = false\nlatency.max_result_age_ms = 1000"
+             display.pipeline = 'fakesink'\nsound.enabled = false\nlatency.max_result_age_ms = 1000"
         );
-        std::fs::write(folder.path().join("cart.toml"), config).unwrap();
-        let mut daemon = Command::new(std::env::current_exe().unwrap());
-        let status = daemon.current_dir(&folder).args(["run", "--config", "cart.toml"]).status().unwrap();
+        let folder = tempfile::tempdir().unwrap().into();
+        let mut setup = Setup::with(std::env::current_exe().unwrap(), folder, &config).screen(&screen);
+        setup.command.stdout(Stdio::inherit());
+        let status = setup.start().daemon.wait().unwrap();
         assert!(status.success(), "the video path allocates, or drew no markers, for a frame that is {name}");
     }
     ExitCode::SUCCESS

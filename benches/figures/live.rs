@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use endocart::daemon::control;
+use endocart::daemon::controls::client;
 use endocart::daemon::status::Analysis;
 use endocart::latency::report::Measured;
 use rustix::process::{Pid, Signal, kill_process};
@@ -84,7 +84,7 @@ pub fn video(seconds: f64) {
 
     let links = Loop::shared_memory(&hd(), &hd());
     let hang = || {
-        let status = control::status(&links.folder.path().join("control")).ok();
+        let status = client::status(&links.folder.path().join("control")).ok();
         let active = status.filter(|status| status.analysis == Analysis::Active);
         if let Some(model) = active.and_then(|status| Pid::from_raw(status.analysis_pid? as i32)) {
             let _ = kill_process(model, Signal::STOP);
@@ -148,15 +148,9 @@ pub fn markers(seconds: f64) {
 }
 
 /// Starts the daemon once the rig sends. Says how soon it came up, and what share of frames it then analysed.
-fn start_and_count(links: &Loop, settings: &str, seconds: f64) -> (super::boxes::Process, (String, String)) {
-    let status = || control::status(&links.folder.path().join("control")).ok();
-    let until = |holds: &dyn Fn() -> bool| {
-        let deadline = Instant::now() + Duration::from_secs(60);
-        while !holds() {
-            assert!(Instant::now() < deadline, "the daemon did not come up");
-            std::thread::sleep(Duration::from_millis(5));
-        }
-    };
+fn start_and_count(links: &Loop, settings: &str, seconds: f64) -> (super::kit::Cart, (String, String)) {
+    let status = || client::status(&links.folder.path().join("control")).ok();
+    let until = |holds: &dyn Fn() -> bool| super::kit::until(|| holds().then_some(()));
     until(&|| links.folder.path().join("in").exists());
     // The rig opens its sink before it has prepared its frames.
     std::thread::sleep(Duration::from_secs(1));

@@ -4,6 +4,8 @@
 
 #[path = "../../tests/hil/boxes.rs"]
 mod boxes;
+#[path = "../../tests/kit/mod.rs"]
+mod kit;
 mod live;
 mod offline;
 

@@ -13,8 +13,8 @@ use endocart::pixels::format::{Layout, PixelFormat};
 use endocart::pixels::frame::FrameMut;
 use serde_json::Value;
 
-use super::boxes::ENDOCART;
 use super::heading;
+use super::kit::ENDOCART;
 
 fn bench(options: &[&str]) -> Vec<u8> {
     let output = Command::new(ENDOCART).arg("bench").args(options).output().unwrap();

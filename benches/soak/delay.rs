@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use endocart::pixels::colour::{Colour, Matrix};
-use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::process::Signal;
 
-use crate::cart::{Cart, Corner, signal, spread};
+use crate::kit::{Cart, full_pipe, signal};
+use crate::watched::{self, Corner, spread};
 
 const SOURCE: &str =
     "fdsrc blocksize=4147200 ! rawvideoparse format=uyvy width=1920 height=1080 framerate=60/1 colorimetry=bt709";
@@ -29,12 +29,12 @@ struct Feed {
 
 impl Feed {
     fn start(log: Stdio) -> anyhow::Result<Self> {
-        let (cart, shown) = Cart::watched(SOURCE, log)?;
+        let (cart, shown) = watched::start(SOURCE, log);
         let encoder = Colour { matrix: Matrix::Bt709, full_range: false }.encoder();
         let screen = image::open(cart.folder.path().join("screen.png"))?.into_rgb8();
         let pixels = screen.pixels().map(|pixel| encoder.apply_bytes(pixel.0)).enumerate();
         let frame = pixels.flat_map(|(index, yuv)| [yuv[1 + index % 2], yuv[0]]).collect();
-        let pipe = cart.daemon.0.stdin.as_ref().context("no input")?;
+        let pipe = cart.daemon.stdin.as_ref().context("no input")?;
         // SAFETY: the descriptor is open, and this request takes an integer.
         unsafe { libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(pipe), libc::F_SETPIPE_SZ, 1 << 20) };
         let mut feed = Self { cart, shown, frame, sent: vec![] };
@@ -52,7 +52,7 @@ impl Feed {
             std::thread::sleep(due.saturating_duration_since(Instant::now()));
             self.frame[..8].copy_from_slice(&[number.to_le_bytes(), TAG].concat());
             self.sent.push(due);
-            self.cart.daemon.0.stdin.as_mut().context("no input")?.write_all(&self.frame)?;
+            self.cart.daemon.stdin.as_mut().context("no input")?.write_all(&self.frame)?;
         }
         let numbered = self.shown.try_iter().filter(|(_, corner)| corner[4..] == TAG);
         Ok(numbered
@@ -74,21 +74,18 @@ pub fn drift(minutes: u32) -> anyhow::Result<()> {
     }
     let (count, third) = (medians.len(), medians.len().div_ceil(3));
     let [early, late] = [0, count - third].map(|from| spread(&mut medians[from..from + third].to_vec())[0]);
-    let results = feed.cart.until("a status", |_| true)?.results.results;
+    let results = feed.cart.status().results.results;
     println!("  p50 {early:.2?} in the first third and {late:.2?} in the last, with {results} frames analysed");
     ensure!(late <= early + MOST_DRIFT, "the delay drifts");
     Ok(())
 }
 
 pub fn blocked_log(seconds: u32) -> anyhow::Result<()> {
-    let (_unread, mut log) = std::io::pipe()?;
-    fcntl_setfl(&log, OFlags::NONBLOCK)?;
-    while log.write(b".").is_ok() {}
-    fcntl_setfl(&log, OFlags::empty())?;
+    let (_unread, log) = full_pipe();
     let (mut feed, mut delays) = (Feed::start(log.into())?, vec![]);
     for _ in 0..seconds {
         // Each reload is logged.
-        signal(feed.cart.daemon.0.id(), Signal::HUP)?;
+        signal(feed.cart.daemon.id(), Signal::HUP);
         delays.extend(feed.play(1)?);
     }
     let ([median, _, max], sent) = (spread(&mut delays), 60 * seconds as usize);

@@ -1,13 +1,13 @@
 //! Whether faults leave anything behind in the daemon.
 
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 
-use crate::cart::{Cart, signal};
+use crate::kit::{Cart, Screen, Setup};
 
 const STAGES: u32 = 10;
 /// The allocator's own ebb and flow. Over 900 reconnects it is a leak of 2 kB each.
@@ -20,34 +20,38 @@ struct Usage {
     threads: usize,
 }
 
+fn start(source: &str) -> Cart {
+    let settings = format!("capture.pipeline = '{source}'\ndisplay.pipeline = 'fakesink'");
+    Setup::new(&settings).screen(&Screen::polyp().image).log_to(Stdio::null()).start()
+}
+
 pub fn reconnects(count: u32) -> anyhow::Result<()> {
     // A live stream that ends has failed, so every second frame is a reconnect.
-    let source =
-        "videotestsrc is-live=true num-buffers=2 ! video/x-raw,format=NV16,width=720,height=576,framerate=60/1";
-    let settings = format!("capture.pipeline = '{source}'\ndisplay.pipeline = 'fakesink'");
-    let cart = Cart::start(&settings, 360, Stdio::null())?;
-    stays_flat(&cart, count, |done| cart.until("a reconnect", |status| status.frames.captured >= 2 * done).map(drop))
+    let cart =
+        start("videotestsrc is-live=true num-buffers=2 ! video/x-raw,format=NV16,width=720,height=576,framerate=60/1");
+    stays_flat(&cart, count, |done| {
+        cart.until_status(|status| status.frames.captured >= 2 * done);
+        Ok(())
+    })
 }
 
 pub fn kills(count: u32) -> anyhow::Result<()> {
-    let source = "filesrc location=screen.png ! pngdec ! imagefreeze is-live=true ! video/x-raw,framerate=15/1";
-    let settings = format!("capture.pipeline = '{source}'\ndisplay.pipeline = 'fakesink'");
-    let cart = Cart::start(&settings, 360, Stdio::null())?;
+    let cart = start("filesrc location=screen.png ! pngdec ! imagefreeze is-live=true ! video/x-raw,framerate=15/1");
     stays_flat(&cart, count, |done| {
-        let mut status = cart.until("a status", |_| true)?;
+        let mut status = cart.status();
         while status.results.restarts < done {
             // Every twentieth dies at work, and the rest while they load, which takes far less time.
             let needed = status.results.results + u64::from(done % 20 == 1);
-            let working =
-                cart.until("a process", |later| later.analysis_pid.is_some() && later.results.results >= needed)?;
-            // It may just have made way for another.
-            let _ = working.analysis_pid.map(|process| signal(process, Signal::KILL));
-            status = cart.until("its end", |later| later.analysis_pid != working.analysis_pid)?;
+            let working = cart.until_status(|later| later.analysis_pid.is_some() && later.results.results >= needed);
+            if let Some(process) = working.analysis_pid.and_then(|id| Pid::from_raw(id as i32)) {
+                // It may just have made way for another.
+                let _ = kill_process(process, Signal::KILL);
+            }
+            status = cart.until_status(|later| later.analysis_pid != working.analysis_pid);
         }
         // A change of mode ends the back-off, which would otherwise grow to half a minute for each.
-        let mut command = Command::new(env!("CARGO_BIN_EXE_endocart"));
-        command.current_dir(&cart.folder).args(["ctl", "mode", ["colon", "auto"][done as usize % 2]]);
-        ensure!(command.args(["--config", "cart.toml"]).output()?.status.success(), "the mode did not change");
+        let order = ["mode colon", "mode auto"][done as usize % 2];
+        ensure!(cart.ctl(order).status.success(), "the mode did not change");
         Ok(())
     })
 }
@@ -59,7 +63,7 @@ fn stays_flat(cart: &Cart, count: u32, mut fault: impl FnMut(u64) -> anyhow::Res
     for done in 1..=count {
         fault(done.into())?;
         if done % (count / STAGES) == 0 {
-            let usage = usage(cart.daemon.0.id())?;
+            let usage = usage(cart.daemon.id())?;
             println!("  after {done:4}: {usage:?}");
             stages.push(usage);
         }

@@ -1,9 +1,11 @@
 //! Long runs and timings of the real daemon: `make soak RUN="recovery reconnects"`. See `docs/signals.md`.
 
-mod cart;
 mod delay;
+#[path = "../../tests/kit/mod.rs"]
+mod kit;
 mod leaks;
 mod recovery;
+mod watched;
 
 use anyhow::bail;
 

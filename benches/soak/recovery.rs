@@ -7,21 +7,22 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 use rustix::process::Signal;
 
-use crate::cart::{Cart, Corner, FULL_HD, Process, signal, spread};
+use crate::kit::{Process, signal};
+use crate::watched::{self, Corner, FULL_HD, spread};
 
 const NOTICE_WITHIN: Duration = Duration::from_millis(250);
 const PICTURE_WITHIN: Duration = Duration::from_secs(2);
 
 pub fn run(rounds: u32) -> anyhow::Result<()> {
-    let (cart, frames) = Cart::watched(&format!("shmsrc socket-path=video is-live=true ! {FULL_HD}"), Stdio::null())?;
+    let (cart, frames) = watched::start(&format!("shmsrc socket-path=video is-live=true ! {FULL_HD}"), Stdio::null());
     let plug_in = || {
         let _ = std::fs::remove_file(cart.folder.path().join("video"));
         let pipeline = format!("videotestsrc is-live=true pattern=white ! {FULL_HD} ! shmsink socket-path=video");
         let mut command = Command::new("gst-launch-1.0");
-        command.current_dir(&cart.folder).arg("-q").args(pipeline.split(' ')).arg("wait-for-connection=false");
-        command.spawn().map(Process)
+        command.current_dir(cart.folder.path()).arg("-q").args(pipeline.split(' ')).arg("wait-for-connection=false");
+        Process::spawn(&mut command)
     };
-    let mut source = plug_in()?;
+    let mut source = plug_in();
     next(&frames, true)?;
     for is_unplugged in [false, true] {
         let (mut notices, mut pictures) = (vec![], vec![]);
@@ -30,14 +31,14 @@ pub fn run(rounds: u32) -> anyhow::Result<()> {
             let pause = || std::thread::sleep(Duration::from_millis(500 + u64::from(round) * 137 % 1000));
             pause();
             let before = frames.try_iter().last().map_or(Instant::now(), |(time, _)| time);
-            signal(source.0.id(), if is_unplugged { Signal::TERM } else { Signal::STOP })?;
+            signal(source.id(), if is_unplugged { Signal::TERM } else { Signal::STOP });
             let (last_frame, notice) = next(&frames, false)?;
             notices.push(notice - last_frame.unwrap_or(before));
             pause();
             let returned = Instant::now();
             match is_unplugged {
-                true => source = plug_in()?,
-                false => signal(source.0.id(), Signal::CONT)?,
+                true => source = plug_in(),
+                false => signal(source.id(), Signal::CONT),
             }
             pictures.push(next(&frames, true)?.1.saturating_duration_since(returned));
         }

@@ -2,7 +2,7 @@
 
 use super::ConfigArg;
 use crate::config::{Config, ModeSetting};
-use crate::daemon::vet::{Depth, vet};
+use crate::daemon::validate::{self, Depth};
 use crate::os::program;
 use crate::text::did_you_mean;
 use crate::video::Source;
@@ -16,7 +16,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         let mut config = self.config.load()?;
-        vet(&config, Depth::Weights).map_err(|problem| Config::blame(self.config.named(), problem))?;
+        validate::all(&config, Depth::SelfTest).map_err(|error| Config::locate(self.config.named(), error))?;
         let source = Source::from(&config.capture);
         for mode in config.mode.modes() {
             if let Err(error) = config.models.open_for(mode, source.may_be_a_device()) {

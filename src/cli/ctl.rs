@@ -1,7 +1,7 @@
 //! `endocart ctl`
 
 use super::ConfigArg;
-use crate::daemon::control::{self, Request};
+use crate::daemon::controls::client::{self, Request};
 use crate::daemon::switches::{Switch, Switches};
 use crate::os::program;
 
@@ -25,8 +25,8 @@ impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         let socket = self.config.socket()?;
         match self.order {
-            Order::Switch(switch) => program::print(control::ask::<Switches>(&socket, Request::Switch(switch))?),
-            Order::Reload => program::print(control::ask::<String>(&socket, Request::Reload)?),
+            Order::Switch(switch) => program::print(client::ask::<Switches>(&socket, Request::Switch(switch))?),
+            Order::Reload => program::print(client::ask::<String>(&socket, Request::Reload)?),
         }
     }
 }

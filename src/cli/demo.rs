@@ -37,7 +37,8 @@ impl Args {
             self.input.map_or_else(|| Source::Generated(phantoms(Duration::from_secs(self.seconds))), Source::File);
         let output = file.clone().map_or_else(|| Output::Configured(config.display.clone()), Output::File);
         let confirm_ms = config.markers.confirm_ms;
-        let status = daemon::run(config, source, &output, daemon::Origin::default())?;
+        let options = daemon::Options { may_run_beside_another: true, ..Default::default() };
+        let status = daemon::run(config, source, &output, options)?;
         let file = file.map(|file| format!("\nmarked video  {}", file.display())).unwrap_or_default();
         program::print(format!(
             "{}\n              (a new lesion is first watched for {confirm_ms} ms){file}",

@@ -29,7 +29,7 @@ impl Args {
             checks.iter().try_for_each(program::print)?;
         }
         if let Some(path) = &self.bundle {
-            let text = bundle::compose(self.config.named(), &checks);
+            let text = bundle::compose(self.config.named());
             // Never over another file: this runs as root, next to the configuration.
             let written = std::fs::File::create_new(path)
                 .and_then(|mut file| std::io::Write::write_all(&mut file, text.as_bytes()));

@@ -54,7 +54,7 @@ pub enum Command {
     /// Write phantom stills with their masks and a manifest
     Simulate(simulate::Args),
     #[command(hide = true)]
-    AnalysisProcess { job: String },
+    AnalysisProcess { request: String },
     #[command(hide = true)]
     Manual { folder: PathBuf },
 }
@@ -95,7 +95,7 @@ impl Command {
             Self::Latency(args) => args.run(),
             Self::Bench(args) => args.run(),
             Self::Simulate(args) => args.run(),
-            Self::AnalysisProcess { job } => crate::daemon::analysis::run(&job),
+            Self::AnalysisProcess { request } => crate::daemon::analysis::child::run(&request),
             Self::Manual { folder } => manual::write(&folder),
         }
     }

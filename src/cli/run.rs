@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::ConfigArg;
 use crate::config::Config;
 use crate::daemon;
-use crate::daemon::last_good::{self, Start};
+use crate::daemon::service::last_good::{self, Start};
 use crate::video::{Output, Source};
 
 #[derive(clap::Args)]
@@ -20,21 +20,25 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         crate::os::logging::never_wait()?;
-        self.serve_or_fall_back().inspect_err(daemon::service::failed)
+        self.serve_or_fall_back().inspect_err(daemon::service::start::report_failure)
     }
 
     fn serve_or_fall_back(&self) -> anyhow::Result<()> {
         let start = last_good::choose(self.config.named())?;
         let tried = start.config.clone();
-        self.serve(start).or_else(|error| self.serve(last_good::after_refusal(&tried, &error).ok_or(error)?))
+        let Err(error) = self.serve(start) else { return Ok(()) };
+        match last_good::after_failure(&tried, &error) {
+            Some(start) => self.serve(start),
+            None => Err(error),
+        }
     }
 
-    fn serve(&self, Start { config, is_fallback }: Start) -> anyhow::Result<()> {
+    fn serve(&self, Start { config, is_last_good }: Start) -> anyhow::Result<()> {
         let source = self.input.clone().map_or_else(|| (&config.capture).into(), Source::File);
-        let origin =
-            daemon::Origin { file: Config::file(self.config.named()).map(Into::into), is_last_good: is_fallback };
+        let file = Config::file(self.config.named()).map(Into::into);
+        let options = daemon::Options { file, is_last_good, may_run_beside_another: false };
         let output = Output::Configured(config.display.clone());
-        log::info!("{}", daemon::run(config, source, &output, origin)?.figures());
+        log::info!("{}", daemon::run(config, source, &output, options)?.figures());
         Ok(())
     }
 }

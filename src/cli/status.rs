@@ -1,7 +1,7 @@
 //! `endocart status`
 
 use super::ConfigArg;
-use crate::daemon::control;
+use crate::daemon::controls::client;
 use crate::os::program;
 
 #[derive(clap::Args)]
@@ -15,7 +15,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
-        let status = control::status(&self.config.socket()?)?;
+        let status = client::status(&self.config.socket()?)?;
         program::print(if self.json { serde_json::to_string(&status)? } else { status.to_string() })
     }
 }

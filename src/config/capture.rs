@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::DisplayMode;
 use crate::pixels::format::{MAX_HEIGHT, MAX_WIDTH};
+use crate::text::KeyError;
 
 pub const MJPEG: &str = "MJPEG";
 /// GStreamer's name for each format that can be asked for, and then V4L2's where that differs.
@@ -81,31 +82,33 @@ pub struct Bypass {
 }
 
 impl Capture {
-    pub(super) fn check(&self) -> Result<(), String> {
+    pub(super) fn check(&self) -> Result<(), KeyError> {
         let Self { device, file, pipeline, input, format, size, rate, .. } = self;
-        if [device.is_some(), file.is_some(), pipeline.is_some()].iter().filter(|&&set| set).count() > 1 {
-            return Err("[capture] takes only one of device, file and pipeline".into());
+        let sources = [("device", device.is_some()), ("file", file.is_some()), ("pipeline", pipeline.is_some())];
+        if let Some((key, _)) = sources.into_iter().filter(|&(_, is_set)| is_set).nth(1) {
+            return Err(KeyError::because(format!("capture.{key}"), "set only one of device, file and pipeline"));
         }
-        let told = [("input", input.is_some()), ("format", format.is_some()), ("size", size.is_some())];
-        let told = told.into_iter().chain([("rate", rate.is_some())]).find(|&(_, is_set)| is_set);
-        if let Some((key, _)) = told.filter(|_| file.is_some() || pipeline.is_some()) {
-            return Err(format!("[capture] {key} is for a device, and not for a file or pipeline"));
+        let for_a_device = [
+            ("input", input.is_some()),
+            ("format", format.is_some()),
+            ("size", size.is_some()),
+            ("rate", rate.is_some()),
+        ];
+        if let Some((key, _)) = for_a_device.into_iter().find(|&(_, is_set)| is_set)
+            && (file.is_some() || pipeline.is_some())
+        {
+            return Err(KeyError::new(format!("capture.{key}"), "is for a device, and not for a file or pipeline"));
         }
-        match rate {
-            Some(rate) if !(1.0..=240.0).contains(rate) => {
-                Err(format!("[capture] rate must be from 1 to 240, not {rate}"))
-            }
-            _ => Ok(()),
-        }
+        rate.map_or(Ok(()), |rate| KeyError::check_range("capture.rate", rate, 1.0..=240.0))
     }
 }
 
 impl Bypass {
-    pub(super) fn check(&self) -> Result<(), String> {
+    pub(super) fn check(&self) -> Result<(), KeyError> {
         match (&self.chip, &self.line) {
-            (Some(_), None) => Err("[bypass] chip needs a line".into()),
+            (Some(_), None) => Err(KeyError::new("bypass.chip", "needs a line")),
             (None, Some(Input::Number(_))) => {
-                Err("[bypass] line is a number, so it needs a chip, such as \"/dev/gpiochip0\"".into())
+                Err(KeyError::new("bypass.line", "is a number, so it needs a chip, such as \"/dev/gpiochip0\""))
             }
             _ => Ok(()),
         }
@@ -186,7 +189,7 @@ mod tests {
 
     fn read(table: &str) -> Result<Capture, String> {
         let capture: Capture = toml::from_str(table).map_err(|error| error.to_string())?;
-        capture.check().map(|()| capture)
+        capture.check().map(|()| capture).map_err(|error| error.to_string())
     }
 
     #[test]

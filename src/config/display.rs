@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::KeyError;
+
 /// Either `pipeline`, or the keys that steer the default output.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -30,14 +32,15 @@ impl Display {
         self.connector.is_some() || self.mode.is_some()
     }
 
-    pub(super) fn check(&self) -> Result<(), String> {
+    pub(super) fn check(&self) -> Result<(), KeyError> {
         if self.pipeline.is_some() && self.names_a_monitor() {
-            return Err("[display] takes either pipeline, or connector and mode".into());
+            return Err(KeyError::because("display.pipeline", "set either pipeline, or connector and mode"));
         }
         match &self.connector {
-            Some(name) if !is_connector_name(name) => {
-                Err(format!("[display] connector must be a name such as \"HDMI-A-1\" or \"DP-1\", not {name:?}"))
-            }
+            Some(name) if !is_connector_name(name) => Err(KeyError::new(
+                "display.connector",
+                format!("must be a name such as \"HDMI-A-1\" or \"DP-1\", not {name:?}"),
+            )),
             _ => Ok(()),
         }
     }
@@ -95,7 +98,7 @@ mod tests {
 
     fn read(table: &str) -> Result<Config, String> {
         let config: Config = toml::from_str(&format!("[display]\n{table}")).map_err(|error| error.to_string())?;
-        config.check().map(|()| config)
+        config.check().map(|()| config).map_err(|error| error.to_string())
     }
 
     #[test]

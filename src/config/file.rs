@@ -1,12 +1,11 @@
 //! From a file to a [`Config`].
 
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::{Config, Control, SYSTEM_CONFIG};
-use crate::text::{self, Document, TextError};
+use crate::text::{self, Document, KeyError, TextError};
 
 impl Config {
     /// The file that is named, or else the system's if there is one.
@@ -19,17 +18,17 @@ impl Config {
         let Some(path) = Self::file(named) else { return Ok(Self::default()) };
         let document = Document::open(path)?;
         let mut config: Self = document.parse()?;
-        config.check().map_err(|problem| document.blame(problem))?;
+        config.check().map_err(|error| document.locate(error))?;
         config.paths_mut().for_each(|file| *file = beside(path, file));
-        config.style().map_err(|problem| document.blame(problem))?;
+        config.markers.style(&config.labels).map_err(|error| document.locate(error))?;
         Ok(config)
     }
 
-    /// For a problem that shows only after loading: adds the file and the line, as [`Document::blame`] finds it.
-    pub fn blame(named: Option<&Path>, problem: impl Display) -> anyhow::Error {
+    /// For an error that shows only after loading: adds the file and the line.
+    pub fn locate(named: Option<&Path>, error: KeyError) -> anyhow::Error {
         match Self::file(named).map(Document::open) {
-            Some(Ok(document)) => document.blame(problem).into(),
-            _ => anyhow::anyhow!("{problem}"),
+            Some(Ok(document)) => document.locate(error).into(),
+            _ => error.into(),
         }
     }
 

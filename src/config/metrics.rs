@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::KeyError;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Metrics {
@@ -18,13 +20,11 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    pub(super) fn check(&self) -> Result<(), String> {
-        if !(1..=3600).contains(&self.interval_s) {
-            return Err(format!("[metrics] interval_s must be from 1 to 3600, not {}", self.interval_s));
-        }
+    pub(super) fn check(&self) -> Result<(), KeyError> {
+        KeyError::check_range("metrics.interval_s", self.interval_s, 1..=3600)?;
         match &self.file {
             Some(file) if file.extension().is_none_or(|ending| ending != "prom") => {
-                Err("[metrics] file must end in .prom, or node_exporter will pass it over".into())
+                Err(KeyError::new("metrics.file", "must end in .prom, or node_exporter will pass it over"))
             }
             _ => Ok(()),
         }

@@ -6,6 +6,7 @@ mod file;
 mod metrics;
 mod models;
 mod overlay;
+mod split;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,16 +14,19 @@ use std::time::Duration;
 pub use capture::{Bypass, Capture, CaptureFormat, ColourMatrix, ColourRange, Input, MJPEG, Size};
 pub use display::{Display, DisplayMode};
 pub use metrics::Metrics;
-pub use models::{ModelSource, Models};
+pub use models::{ModelSource, Models, OpenError, model_key};
 pub use overlay::{Action, Key, Markers, Pedal, Picture, Sound};
 use serde::{Deserialize, Serialize};
+pub use split::{LiveSettings, StartupSettings};
 
 use crate::inference::by_backend::ModelsByBackend;
 use crate::inference::model::Model;
 use crate::inference::select;
 use crate::model::card::Mode;
-use crate::overlay::{Labels, Style, StyleError};
-use crate::text;
+use crate::overlay::Labels;
+use crate::text::{self, KeyError};
+use crate::time::MaxAge;
+use crate::time::budgets::{DEFAULT_MAX_RESULT_AGE_MS, DEFAULT_MAX_VIDEO_MS};
 
 pub const DEFAULT_DEVICE: &str = "/dev/video0";
 /// Read when no file is named, if it exists.
@@ -51,8 +55,8 @@ pub struct Config {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum ModeSetting {
-    /// Not `Auto`: an EUS examination starts with an optical view of the stomach, where the colon model
-    /// has no business.
+    // Not `Auto`: an EUS examination starts with an optical view of the stomach, which the colon model was not made
+    // for. This is no doc comment, since `--help` would print that.
     #[default]
     Colon,
     Eus,
@@ -74,7 +78,7 @@ pub struct Control {
 
 impl Default for Latency {
     fn default() -> Self {
-        Self { max_video_ms: 50, max_result_age_ms: 150 }
+        Self { max_video_ms: DEFAULT_MAX_VIDEO_MS, max_result_age_ms: DEFAULT_MAX_RESULT_AGE_MS }
     }
 }
 
@@ -93,8 +97,8 @@ impl Latency {
         Duration::from_millis(self.max_video_ms)
     }
 
-    pub fn max_result_age(&self) -> Duration {
-        Duration::from_millis(self.max_result_age_ms)
+    pub fn max_result_age(&self) -> MaxAge {
+        MaxAge(Duration::from_millis(self.max_result_age_ms))
     }
 }
 
@@ -110,13 +114,13 @@ impl ModeSetting {
 
     /// The modes whose models may be needed.
     pub fn modes(self) -> impl Iterator<Item = Mode> {
-        [Mode::Colon, Mode::Eus].into_iter().filter(move |&mode| self.fixed().is_none_or(|fixed| fixed == mode))
+        Mode::ALL.into_iter().filter(move |&mode| self.fixed().is_none_or(|fixed| fixed == mode))
     }
 }
 
 impl Config {
     /// Every path that is relative to the file.
-    fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let optional = [
             &mut self.capture.file,
             &mut self.capture.device,
@@ -128,54 +132,38 @@ impl Config {
         optional.into_iter().flatten().chain(always).chain(self.models.cards_mut())
     }
 
-    pub fn style(&self) -> Result<Style, StyleError> {
-        Style::new(self.labels.clone(), self.markers.font.as_deref(), self.markers.shape, self.markers.scale as f32)
-    }
-
     /// The models for each mode that `mode` calls for, less those that are switched off.
-    pub fn open_by_backend(&self) -> anyhow::Result<Vec<ModelsByBackend>> {
+    pub fn open_by_backend(&self) -> Result<Vec<ModelsByBackend>, OpenError> {
         self.mode.modes().filter_map(|mode| self.models.open(mode).transpose()).collect()
     }
 
     /// Those of them that may run on `backend`.
-    pub fn open_models(&self, backend: select::Backend) -> anyhow::Result<Vec<Model>> {
+    pub fn open_models(&self, backend: select::Backend) -> Result<Vec<Model>, OpenError> {
         Ok(self.open_by_backend()?.iter().flat_map(|by_backend| by_backend.possible(backend)).cloned().collect())
     }
 
-    /// A problem starts with `[table] key`, by which its line is found.
-    fn check(&self) -> Result<(), String> {
+    fn check(&self) -> Result<(), KeyError> {
         self.capture.check()?;
         self.bypass.check()?;
-        for (table, pipeline) in [("capture", &self.capture.pipeline), ("display", &self.display.pipeline)] {
+        for (key, pipeline) in
+            [("capture.pipeline", &self.capture.pipeline), ("display.pipeline", &self.display.pipeline)]
+        {
             if pipeline.as_ref().is_some_and(|pipeline| pipeline.trim().is_empty()) {
-                return Err(format!("[{table}] pipeline is empty; leave the key out to get the default"));
+                return Err(KeyError::new(key, "is empty; leave the key out to get the default"));
             }
         }
         self.metrics.check()?;
         self.display.check()?;
         if self.sound.device.is_some() && self.sound.pipeline.is_some() {
-            return Err("[sound] takes only one of device and pipeline".into());
+            return Err(KeyError::because("sound.pipeline", "set only one of device and pipeline"));
         }
-        for (key, value, range) in
-            [("[markers] scale", self.markers.scale, 0.5..=3.0), ("[sound] volume", self.sound.volume, 0.0..=1.0)]
-        {
-            if !range.contains(&value) {
-                return Err(format!("{key} must be from {} to {}, not {value}", range.start(), range.end()));
-            }
-        }
-        let ranges = [
-            ("[inference] threads", self.inference.threads as u64, 1..=256),
-            ("[latency] max_video_ms", self.latency.max_video_ms, 1..=10_000),
-            ("[latency] max_result_age_ms", self.latency.max_result_age_ms, 1..=10_000),
-            ("[markers] confirm_ms", self.markers.confirm_ms, 0..=2000),
-            ("[markers] back_on_after_s", self.markers.back_on_after_s, 1..=3600),
-            ("[sound] quiet_ms", self.sound.quiet_ms, 0..=600_000),
-        ];
-        match ranges.into_iter().find(|(_, value, range)| !range.contains(value)) {
-            Some((key, value, range)) => {
-                Err(format!("{key} must be from {} to {}, not {value}", range.start(), range.end()))
-            }
-            None => Ok(()),
-        }
+        KeyError::check_range("markers.scale", self.markers.scale, 0.5..=3.0)?;
+        KeyError::check_range("sound.volume", self.sound.volume, 0.0..=1.0)?;
+        KeyError::check_range("inference.threads", self.inference.threads, 1..=256)?;
+        KeyError::check_range("latency.max_video_ms", self.latency.max_video_ms, 1..=10_000)?;
+        KeyError::check_range("latency.max_result_age_ms", self.latency.max_result_age_ms, 1..=10_000)?;
+        KeyError::check_range("markers.confirm_ms", self.markers.confirm_ms, 0..=2000)?;
+        KeyError::check_range("markers.back_on_after_s", self.markers.back_on_after_s, 1..=3600)?;
+        KeyError::check_range("sound.quiet_ms", self.sound.quiet_ms, 0..=600_000)
     }
 }

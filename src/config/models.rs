@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::inference::bundled;
 use crate::inference::by_backend::ModelsByBackend;
-use crate::inference::model::Model;
+use crate::inference::model::{Model, ModelError};
 use crate::model::card::Mode;
 
 /// A mode that is left out gets the bundled model.
@@ -27,6 +26,25 @@ pub enum ModelSource {
     BundledSmall,
     Off,
     Card(PathBuf),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    #[error("`{name}` is a model for {is_for}, and not for {wanted}")]
+    OtherMode { name: String, is_for: Mode, wanted: Mode },
+    #[error("only one EUS model is bundled; write \"bundled\"")]
+    NoSuchSize,
+    #[error(
+        "the bundled {0} model learned from simulated images; to run it on a capture device, set [models] {0} = \"bundled\""
+    )]
+    Simulated(Mode),
+}
+
+/// The dotted key that names a mode's model.
+pub fn model_key(mode: Mode) -> String {
+    format!("models.{mode}")
 }
 
 impl ModelSource {
@@ -71,29 +89,31 @@ impl Models {
     }
 
     /// The model for each back end in a mode; `None` if it is switched off.
-    pub fn open(&self, mode: Mode) -> anyhow::Result<Option<ModelsByBackend>> {
-        let by_backend = match self.named(mode) {
+    pub fn open(&self, mode: Mode) -> Result<Option<ModelsByBackend>, OpenError> {
+        let models = match self.named(mode) {
             Some(ModelSource::Off) => return Ok(None),
             Some(ModelSource::Card(path)) => ModelsByBackend::from(&Model::open(path)?),
             Some(ModelSource::Bundled) | None => bundled::by_backend(mode),
             Some(ModelSource::BundledLarge | ModelSource::BundledSmall) if mode == Mode::Eus => {
-                bail!("[models] eus has only one bundled model; write \"bundled\"")
+                return Err(OpenError::NoSuchSize);
             }
             Some(ModelSource::BundledLarge) => ModelsByBackend::from(&bundled::large_colon_model()),
             Some(ModelSource::BundledSmall) => ModelsByBackend::from(&bundled::model(mode)),
         };
-        let card = &by_backend.cpu.card;
-        ensure!(card.mode == mode, "[models] {mode} names `{}`, which is a model for {}", card.name, card.mode);
-        Ok(Some(by_backend))
+        let card = &models.cpu.card;
+        if card.mode != mode {
+            return Err(OpenError::OtherMode { name: card.name.clone(), is_for: card.mode, wanted: mode });
+        }
+        Ok(Some(models))
     }
 
     /// As [`Self::open`], but weights learned from simulated images never get to a capture device by default.
-    pub fn open_for(&self, mode: Mode, from_device: bool) -> anyhow::Result<Option<ModelsByBackend>> {
+    pub fn open_for(&self, mode: Mode, from_device: bool) -> Result<Option<ModelsByBackend>, OpenError> {
         match self.open(mode)? {
-            Some(by_backend) if from_device && by_backend.cpu.card.simulated && self.named(mode).is_none() => bail!(
-                "the bundled {mode} model learned from simulated images; to run it on a capture device, set [models] {mode} = \"bundled\""
-            ),
-            by_backend => Ok(by_backend),
+            Some(models) if from_device && models.cpu.card.simulated && self.named(mode).is_none() => {
+                Err(OpenError::Simulated(mode))
+            }
+            models => Ok(models),
         }
     }
 

@@ -7,10 +7,10 @@ use std::time::Duration;
 use evdev::KeyCode;
 use serde::{Deserialize, Serialize};
 
-use crate::overlay::MarkerStyle;
+use crate::overlay::{Labels, MarkerStyle, Style};
 use crate::pixels::format::{MAX_HEIGHT, MAX_WIDTH};
 use crate::pixels::geometry::Rect;
-use crate::text;
+use crate::text::{self, KeyError};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -106,6 +106,10 @@ impl Default for Markers {
 }
 
 impl Markers {
+    pub fn style(&self, labels: &Labels) -> Result<Style, KeyError> {
+        Style::new(labels.clone(), self.font.as_deref(), self.shape, self.scale as f32)
+    }
+
     pub fn confirm(&self) -> Duration {
         Duration::from_millis(self.confirm_ms)
     }

@@ -13,14 +13,14 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::thread::futex;
 use serde::{Deserialize, Serialize};
 
-use crate::model::card::Mode;
+use crate::pipeline::routing::Target;
 use crate::pixels::format::{Layout, MAX_HEIGHT, MAX_WIDTH};
 use crate::pixels::frame::{Frame, FrameMut};
-use crate::pixels::geometry::Rect;
 use crate::pixels::input::{row_step, thinned};
+use crate::time::Timestamp;
 
 const PAGE: usize = 4096;
-/// A page for the offer, then the largest picture. Pages that are never written cost nothing.
+/// A page for the `FrameInfo`, then the largest picture. Pages that are never written cost nothing.
 const SLOT: usize = PAGE + (MAX_WIDTH * MAX_HEIGHT * 4) as usize;
 const SIZE: usize = PAGE + 3 * SLOT;
 
@@ -35,22 +35,27 @@ fn ready(word: u32) -> u32 {
     (word >> 2) & 3
 }
 
-/// Says which picture is offered. It travels back with the result.
+/// Says which frame a picture was cut from. It travels back with the result.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Offer {
-    /// On the daemon's clock.
-    pub captured: Duration,
+pub struct FrameInfo {
+    /// On the daemon's clock. It decides whether the result is fresh.
+    pub captured: Timestamp,
+    /// The time by which it is tracked: the same, or for a recording its place in the file.
+    pub time: Timestamp,
     /// From one frame of the source to the next, if that is known.
     pub period: Option<Duration>,
-    pub mode: Mode,
     /// Of the whole frame.
     pub layout: Layout,
-    pub area: Rect,
+    pub target: Target,
 }
 
-impl Offer {
+impl FrameInfo {
     fn picture_layout(&self) -> Layout {
-        Layout { width: self.area.width(), height: self.area.height() / row_step(self.area.height()), ..self.layout }
+        Layout {
+            width: self.target.area.width(),
+            height: self.target.area.height() / row_step(self.target.area.height()),
+            ..self.layout
+        }
     }
 }
 
@@ -67,8 +72,8 @@ impl Memory {
         unsafe { AtomicU32::from_ptr(self.0.as_mut_ptr().cast()) }
     }
 
-    /// The places of a slot's offer and of its pixels.
-    fn slot(&self, slot: u32) -> (*mut Offer, *mut u8) {
+    /// The places of a slot's `FrameInfo` and of its pixels.
+    fn slot(&self, slot: u32) -> (*mut FrameInfo, *mut u8) {
         let start = self.0.as_mut_ptr().wrapping_add(PAGE + slot.min(2) as usize * SLOT);
         (start.cast(), start.wrapping_add(PAGE))
     }
@@ -91,9 +96,9 @@ impl Writer {
         self.file.try_clone()
     }
 
-    /// Copies what a model needs of the offer's area out of `frame`, and nothing else of it.
-    pub fn offer(&mut self, offer: Offer, frame: &Frame) {
-        let (word, layout) = (self.memory.word(), offer.picture_layout());
+    /// Copies what a model needs of the target area out of `frame`, and nothing else of it.
+    pub fn write(&mut self, info: FrameInfo, frame: &Frame) {
+        let (word, layout) = (self.memory.word(), info.picture_layout());
         assert!(layout.packed_len() <= SLOT - PAGE, "capture refuses larger frames");
         let now = word.load(Ordering::Acquire);
         let slot =
@@ -102,10 +107,10 @@ impl Writer {
         // SAFETY: both lie within the slot. The reader can move only to the ready slot, which this is not
         // until the update below.
         let pixels = unsafe {
-            header.write(offer);
+            header.write(info);
             std::slice::from_raw_parts_mut(pixels, layout.packed_len())
         };
-        FrameMut::packed(layout, pixels).copy_from(&thinned(&frame.crop(offer.area)));
+        FrameMut::packed(layout, pixels).copy_from(&thinned(&frame.crop(info.target.area)));
         let _ = word.fetch_update(Ordering::AcqRel, Ordering::Acquire, |now| Some(reading(now) | (slot << 2) | FRESH));
         let _ = futex::wake(word, futex::Flags::empty(), 1);
     }
@@ -119,7 +124,7 @@ impl Reader {
     }
 
     /// Waits for a picture that has not been read yet.
-    pub fn newest(&mut self) -> (Offer, Frame<'_>) {
+    pub fn newest(&mut self) -> (FrameInfo, Frame<'_>) {
         let word = self.0.word();
         let take = |now: u32| (now & FRESH != 0).then_some(ready(now) | (ready(now) << 2));
         let slot = loop {
@@ -131,11 +136,11 @@ impl Reader {
         let (header, pixels) = self.0.slot(slot);
         // SAFETY: the writer, which is this same program, filled the slot and leaves it alone until we take
         // another, which the borrow of `self` prevents.
-        let (offer, pixels) = unsafe {
-            let offer = header.read();
-            (offer, std::slice::from_raw_parts(pixels, offer.picture_layout().packed_len()))
+        let (info, pixels) = unsafe {
+            let info = header.read();
+            (info, std::slice::from_raw_parts(pixels, info.picture_layout().packed_len()))
         };
-        (offer, Frame::packed(offer.picture_layout(), pixels))
+        (info, Frame::packed(info.picture_layout(), pixels))
     }
 }
 
@@ -144,24 +149,22 @@ mod tests {
     use image::{Rgb, RgbImage};
 
     use super::*;
+    use crate::model::card::Mode;
+    use crate::pixels::geometry::Rect;
 
-    fn offer(writer: &mut Writer, number: u64) {
+    fn send(writer: &mut Writer, number: u64) {
         let area: Rect = euclid::rect(8, 4, 40, 30);
         let inside = |x, y| area.contains(euclid::point2(x, y));
         let image = RgbImage::from_fn(64, 48, |x, y| Rgb([if inside(x, y) { (number % 200) as u8 } else { 255 }; 3]));
-        let offer = Offer {
-            captured: Duration::from_secs(number),
-            period: None,
-            mode: Mode::Colon,
-            layout: Layout::rgb(64, 48),
-            area,
-        };
-        writer.offer(offer, &(&image).into());
+        let time = Timestamp::from_millis(1000 * number);
+        let target = Target { mode: Mode::Colon, area, sequence: 0 };
+        let info = FrameInfo { captured: time, time, period: None, layout: Layout::rgb(64, 48), target };
+        writer.write(info, &(&image).into());
     }
 
     fn read(reader: &mut Reader) -> u64 {
-        let (offer, picture) = reader.newest();
-        let number = offer.captured.as_secs();
+        let (info, picture) = reader.newest();
+        let number = info.captured.since_start().as_secs();
         std::thread::yield_now();
         assert!(picture.to_rgb().iter().all(|&value| u64::from(value) == number % 200), "picture {number} is torn");
         number
@@ -172,7 +175,7 @@ mod tests {
         let mut writer = Writer::new().unwrap();
         for round in 0..4 {
             let mut reader = Reader::new(&writer.file().unwrap()).unwrap();
-            (1..=5).for_each(|number| offer(&mut writer, 10 * round + number));
+            (1..=5).for_each(|number| send(&mut writer, 10 * round + number));
             assert_eq!(read(&mut reader), 10 * round + 5);
         }
     }
@@ -181,7 +184,7 @@ mod tests {
     fn a_racing_reader_sees_only_whole_pictures_in_order() {
         let mut writer = Writer::new().unwrap();
         let mut reader = Reader::new(&writer.file().unwrap()).unwrap();
-        let writing = std::thread::spawn(move || (1..=5000).for_each(|number| offer(&mut writer, number)));
+        let writing = std::thread::spawn(move || (1..=5000).for_each(|number| send(&mut writer, number)));
         let mut last = 0;
         while last < 5000 {
             let number = read(&mut reader);

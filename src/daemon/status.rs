@@ -1,12 +1,11 @@
 //! What `endocart status` reports.
 
 use std::fmt;
-use std::time::Duration;
 
-use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
 use super::switches::Switches;
+use super::threads::Component;
 use crate::inference::select::EngineChoice;
 use crate::model::card::Mode;
 
@@ -46,6 +45,12 @@ pub struct Status {
     pub switches: Switches,
     /// The configuration file is at fault, and an earlier one is in use.
     pub last_good_config: bool,
+    /// After repeated crashes, only the picture is shown.
+    #[serde(default)]
+    pub pass_through: bool,
+    /// The optional threads that have failed lately.
+    #[serde(default)]
+    pub faults: Vec<Component>,
     pub frames: FrameCounts,
     pub results: AnalysisCounts,
     /// From a frame's capture until the display has taken it.
@@ -93,37 +98,6 @@ pub struct Spread {
     pub max: f64,
 }
 
-/// Delays from a microsecond to a minute, to two digits, in fixed memory.
-#[derive(Clone, Debug)]
-pub struct Delays(Histogram<u64>);
-
-impl Default for Delays {
-    fn default() -> Self {
-        Self(Histogram::new_with_max(60_000_000, 2).expect("valid bounds"))
-    }
-}
-
-impl Delays {
-    pub fn record(&mut self, delay: Duration) {
-        self.0.saturating_record(delay.as_micros() as u64);
-    }
-
-    pub fn count_within(&self, bound: Duration) -> u64 {
-        self.0.count_between(0, bound.as_micros() as u64)
-    }
-
-    pub fn count_and_sum(&self) -> (u64, Duration) {
-        let each = self.0.iter_recorded();
-        let sum = each.map(|step| self.0.median_equivalent(step.value_iterated_to()) * step.count_at_value()).sum();
-        (self.0.len(), Duration::from_micros(sum))
-    }
-
-    pub fn spread(&self) -> Option<Spread> {
-        let at = |quantile| self.0.value_at_quantile(quantile) as f64 / 1e3;
-        (!self.0.is_empty()).then(|| Spread { p50: at(0.5), p99: at(0.99), max: at(1.0) })
-    }
-}
-
 impl Status {
     /// The lines on frames and delays.
     pub fn figures(&self) -> String {
@@ -164,6 +138,9 @@ impl fmt::Display for Status {
         writeln!(f, "switches      {}", self.switches)?;
         if self.last_good_config {
             writeln!(f, "config        at fault, so the last good one is in use; run `endocart check`")?;
+        }
+        for component in &self.faults {
+            writeln!(f, "fault         {component} has failed; see the log")?;
         }
         f.write_str(&self.figures())
     }

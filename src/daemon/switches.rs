@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Action, Config, ModeSetting};
-
-/// The set-up page hides the picture, so it goes by itself.
-const SETUP_FOR: Duration = Duration::from_secs(300);
+use crate::config::{Action, LiveSettings, ModeSetting};
+use crate::time::Timestamp;
+use crate::time::budgets::SETUP_PAGE_MAX_AGE;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 pub enum Turn {
@@ -55,9 +54,9 @@ pub struct Switches {
     pub mode: ModeSetting,
     /// When the markers were switched off, or the scope was last seen in a patient if that is later.
     #[serde(skip)]
-    off_in_use: Duration,
+    last_in_use: Timestamp,
     #[serde(skip)]
-    setup_since: Duration,
+    setup_since: Timestamp,
 }
 
 impl From<Action> for Switch {
@@ -78,23 +77,23 @@ impl Turn {
 }
 
 impl Switches {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(settings: &LiveSettings) -> Self {
         Self {
             markers: true,
-            attention: config.markers.attention,
-            sound: config.sound.enabled,
+            attention: settings.markers.attention,
+            sound: settings.sound.enabled,
             setup: false,
-            mode: config.mode,
-            off_in_use: Duration::ZERO,
-            setup_since: Duration::ZERO,
+            mode: settings.mode,
+            last_in_use: Timestamp::START,
+            setup_since: Timestamp::START,
         }
     }
 
-    pub fn set(&mut self, now: Duration, switch: Switch, config: &Config) {
+    pub fn set(&mut self, now: Timestamp, switch: Switch, settings: &LiveSettings) {
         match switch {
             Switch::Markers { turn } => {
                 turn.apply(&mut self.markers);
-                self.off_in_use = now;
+                self.last_in_use = now;
             }
             Switch::Attention { turn } => turn.apply(&mut self.attention),
             Switch::Sound { turn } => turn.apply(&mut self.sound),
@@ -102,32 +101,43 @@ impl Switches {
                 turn.apply(&mut self.setup);
                 self.setup_since = now;
             }
-            Switch::Mode { mode } => {
-                self.mode = mode.unwrap_or(match self.mode {
-                    ModeSetting::Colon => ModeSetting::Eus,
-                    // A foot never gets to `auto` on a cart that was not set up for it.
-                    ModeSetting::Eus if config.mode == ModeSetting::Auto => ModeSetting::Auto,
-                    ModeSetting::Eus | ModeSetting::Auto => ModeSetting::Colon,
-                });
-            }
+            Switch::Mode { mode } => self.mode = mode.unwrap_or(self.next_mode(settings)),
+        }
+    }
+
+    pub fn next_mode(&self, settings: &LiveSettings) -> ModeSetting {
+        match self.mode {
+            ModeSetting::Colon => ModeSetting::Eus,
+            // The pedal never gets to `auto` on a cart that was not set up for it.
+            ModeSetting::Eus if settings.mode == ModeSetting::Auto => ModeSetting::Auto,
+            ModeSetting::Eus | ModeSetting::Auto => ModeSetting::Colon,
         }
     }
 
     /// Lets switches lapse, so that the next patient is not examined without markers by oversight.
-    pub fn tick(&mut self, now: Duration, is_in_patient: bool, config: &Config) {
+    pub fn tick(&mut self, now: Timestamp, is_in_patient: bool, settings: &LiveSettings) {
         if is_in_patient {
-            self.off_in_use = now;
+            self.last_in_use = now;
         }
-        self.markers |= now.saturating_sub(self.off_in_use) >= Duration::from_secs(config.markers.back_on_after_s);
-        self.setup &= now.saturating_sub(self.setup_since) < SETUP_FOR;
+        if now.since(self.last_in_use) >= Duration::from_secs(settings.markers.back_on_after_s) {
+            self.markers = true;
+        }
+        if !SETUP_PAGE_MAX_AGE.is_fresh(self.setup_since, now) {
+            self.setup = false;
+        }
     }
 
     /// A reload moves only the switches whose settings it changes.
-    pub fn reconfigure(&mut self, old: &Config, new: &Config) {
-        let (old, new) = (Self::new(old), Self::new(new));
-        self.attention = if old.attention == new.attention { self.attention } else { new.attention };
-        self.sound = if old.sound == new.sound { self.sound } else { new.sound };
-        self.mode = if old.mode == new.mode { self.mode } else { new.mode };
+    pub fn reconfigure(&mut self, old: &LiveSettings, new: &LiveSettings) {
+        if old.markers.attention != new.markers.attention {
+            self.attention = new.markers.attention;
+        }
+        if old.sound.enabled != new.sound.enabled {
+            self.sound = new.sound.enabled;
+        }
+        if old.mode != new.mode {
+            self.mode = new.mode;
+        }
     }
 }
 
@@ -145,15 +155,19 @@ impl std::fmt::Display for Switches {
 mod tests {
     use super::*;
 
+    fn defaults() -> LiveSettings {
+        crate::config::Config::default().split().1
+    }
+
     #[test]
     fn markers_stay_off_in_a_patient_and_come_back_once_the_scope_has_been_out() {
-        let (config, mut rng) = (Config::default(), fastrand::Rng::with_seed(1));
+        let (config, mut rng) = (defaults(), fastrand::Rng::with_seed(1));
         for _ in 0..50 {
             let (mut switches, pressed, out) = (Switches::new(&config), rng.u64(..100), rng.u64(100..4000));
-            switches.set(Duration::from_secs(pressed), Action::Markers.into(), &config);
+            switches.set(Timestamp::from_millis(1000 * pressed), Action::Markers.into(), &config);
             let back = (pressed..5000).find(|&now| {
                 // Short losses of the view are no withdrawal.
-                switches.tick(Duration::from_secs(now), now == out || (now < out && now % 20 == 0), &config);
+                switches.tick(Timestamp::from_millis(1000 * now), now == out || (now < out && now % 20 == 0), &config);
                 switches.markers
             });
             assert_eq!(back, Some(out + 30));
@@ -164,10 +178,10 @@ mod tests {
     fn a_foot_reaches_auto_only_where_it_is_configured() {
         use ModeSetting::{Auto, Colon, Eus};
         for (mode, expected) in [(Colon, [Eus, Colon, Eus]), (Auto, [Colon, Eus, Auto])] {
-            let config = Config { mode, ..Config::default() };
+            let config = LiveSettings { mode, ..defaults() };
             let mut switches = Switches::new(&config);
             assert_eq!(
-                [(); 3].map(|()| (switches.set(Duration::ZERO, Action::Mode.into(), &config), switches.mode).1),
+                [(); 3].map(|()| (switches.set(Timestamp::START, Action::Mode.into(), &config), switches.mode).1),
                 expected
             );
         }
@@ -175,9 +189,9 @@ mod tests {
 
     #[test]
     fn a_reload_leaves_alone_what_the_endoscopist_has_switched() {
-        let (old, mut new) = (Config::default(), Config::default());
+        let (old, mut new) = (defaults(), defaults());
         let mut switches = Switches::new(&old);
-        switches.set(Duration::ZERO, Action::Sound.into(), &old);
+        switches.set(Timestamp::START, Action::Sound.into(), &old);
         new.markers.attention = true;
         switches.reconfigure(&old, &new);
         assert!(switches.attention && !switches.sound);

@@ -2,16 +2,20 @@
 
 use std::path::Path;
 
-use super::redact::{WITHHELD, redact};
-use super::{Check, ask, inventory};
+use super::redact::redact;
+use super::{ask, inventory};
 use crate::config::Config;
-use crate::daemon::{control, metrics};
+use crate::daemon::controls::client;
+use crate::daemon::service::metrics;
+use crate::os::private::{Text, WITHHELD, withholding};
 
 const LOG_LINES: &str = "2000";
 
-pub fn compose(named: Option<&Path>, checks: &[Check]) -> String {
+/// The cart is examined afresh, so that every private value is withheld where it enters a message.
+pub fn compose(named: Option<&Path>) -> String {
+    let checks = withholding(|| super::examine(named));
     let config = Config::load(named).ok();
-    let status = Config::socket(named).ok().and_then(|socket| control::status(&socket).ok());
+    let status = Config::socket(named).ok().and_then(|socket| client::status(&socket).ok());
     let metrics = config.as_ref().and_then(|config| config.metrics.file.clone());
     let metrics = metrics.unwrap_or(Path::new("/run/endocart").join(metrics::FILE_NAME));
     let log = ["-q", "--no-pager", "--no-hostname", "-o", "short-iso", "-n", LOG_LINES, "-u", "endocart*"];
@@ -36,20 +40,18 @@ pub fn compose(named: Option<&Path>, checks: &[Check]) -> String {
 }
 
 /// Those in effect, and so without the file's comments.
-fn settings(config: Config) -> Option<String> {
-    let mut table = toml::Table::try_from(config).ok()?;
-    withhold(&mut table);
-    toml::to_string(&table).ok()
-}
-
-fn withhold(table: &mut toml::Table) {
-    for (key, value) in table {
-        match value {
-            toml::Value::Table(table) => withhold(table),
-            toml::Value::String(text) if key == "pipeline" || key == "file" || redact(text).contains(WITHHELD) => {
-                *text = WITHHELD.into();
-            }
-            _ => {}
+fn settings(mut config: Config) -> Option<String> {
+    let withheld_pipeline = |pipeline: &mut Option<String>| *pipeline = pipeline.take().map(|_| WITHHELD.into());
+    withheld_pipeline(&mut config.capture.pipeline);
+    withheld_pipeline(&mut config.display.pipeline);
+    withheld_pipeline(&mut config.sound.pipeline);
+    let system_folders = ["/run/endocart", "/var/cache/endocart", "/usr"];
+    for path in config.paths_mut() {
+        let is_device = matches!(Text::of_device_path(path), Text::Public(_));
+        if !is_device && !system_folders.iter().any(|folder| path.starts_with(folder)) {
+            *path = WITHHELD.into();
         }
     }
+    config.capture.file = config.capture.file.map(|_| WITHHELD.into());
+    toml::to_string(&config).ok()
 }

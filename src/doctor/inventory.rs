@@ -3,7 +3,7 @@
 use std::fmt::{self, Formatter};
 use std::path::{Path, PathBuf};
 
-use crate::daemon::pedal;
+use crate::daemon::controls::pedal;
 use crate::video::{CaptureDevice, Cards, Reception, capture_devices, display_cards};
 
 const MODES_LISTED: usize = 6;

@@ -16,10 +16,13 @@ use std::process::{Command, Stdio};
 use serde::Serialize;
 
 use crate::config::Config;
-use crate::daemon::control::{self, Request};
-use crate::daemon::sandbox::{View, nodes};
-use crate::daemon::vet::{Depth, vet};
+use crate::daemon::controls::client::{self, Request};
+use crate::daemon::service::sandbox::{SandboxView, nodes};
+use crate::daemon::validate::{self, Depth};
 use crate::os::machine::Machine;
+
+const CONFIGURATION: Topic = Topic("configuration");
+const CORRECT_THE_FILE: &str = "correct the file until `endocart check` passes, then: sudo systemctl restart endocart";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -39,7 +42,7 @@ pub struct Check {
     pub remedy: Option<String>,
 }
 
-/// What is being examined. It makes the findings, so that none is a complaint without a remedy.
+/// What is being examined. It makes the checks, so that none is a complaint without a remedy.
 #[derive(Clone, Copy)]
 struct Topic(&'static str);
 
@@ -59,38 +62,39 @@ impl Topic {
 
 pub fn examine(named: Option<&Path>) -> Vec<Check> {
     let machine = Machine::this();
-    let (verdict, config) = configuration(named);
-    let socket = Config::socket(named).unwrap_or(config.control.socket.clone());
-    let status = control::status(&socket);
-    let view = status.as_ref().ok().map(|_| control::ask::<View>(&socket, Request::Sandbox));
+    let default_socket = Config::default().control.socket;
+    let socket = Config::socket(named).unwrap_or(default_socket.clone());
+    let status = client::status(&socket);
 
     let mut checks = platform::examine(&machine);
-    checks.push(verdict);
-    checks.extend(video::examine(&machine, &config, status.is_ok()));
-    checks.extend(models::examine(&machine, &config));
-    checks.extend(service::examine(&status, socket == Config::default().control.socket));
-    match view {
-        Some(Ok(view)) => checks.extend(sandbox::examine(&machine, &view, &nodes())),
-        Some(Err(error)) => checks.push(Topic("sandbox").warning(error, service::RESTART)),
-        None => {}
+    match Config::load(named) {
+        Ok(config) => {
+            checks.push(configuration(named, &config));
+            checks.extend(video::examine(&machine, &config, status.is_ok()));
+            checks.extend(models::examine(&machine, &config));
+        }
+        // Examining the defaults in its place would find faults in devices that this cart does not use.
+        Err(error) => {
+            let remedy = format!("{CORRECT_THE_FILE}; its devices and models are examined once it can be read");
+            checks.push(CONFIGURATION.failure(error, remedy));
+        }
+    }
+    checks.extend(service::examine(&status, socket == default_socket));
+    if status.is_ok() {
+        match client::ask::<SandboxView>(&socket, Request::Sandbox) {
+            Ok(view) => checks.extend(sandbox::examine(&machine, &view, &nodes())),
+            Err(error) => checks.push(Topic("sandbox").warning(error, service::RESTART)),
+        }
     }
     checks
 }
 
-/// If the file cannot be read, the rest is examined with the defaults.
-fn configuration(named: Option<&Path>) -> (Check, Config) {
-    const TOPIC: Topic = Topic("configuration");
-    const MEND: &str = "correct the file until `endocart check` passes, then: sudo systemctl restart endocart";
-    let config = match Config::load(named) {
-        Ok(config) => config,
-        Err(error) => return (TOPIC.failure(error, MEND), Config::default()),
-    };
-    let check = match (vet(&config, Depth::Weights), Config::file(named)) {
-        (Err(problem), _) => TOPIC.failure(Config::blame(named, problem), MEND),
-        (Ok(()), Some(file)) => TOPIC.ok(format!("{} is valid", file.display())),
-        (Ok(()), None) => TOPIC.ok("there is no file, so the defaults apply"),
-    };
-    (check, config)
+fn configuration(named: Option<&Path>, config: &Config) -> Check {
+    match (validate::all(config, Depth::SelfTest), Config::file(named)) {
+        (Err(error), _) => CONFIGURATION.failure(Config::locate(named, error), CORRECT_THE_FILE),
+        (Ok(()), Some(file)) => CONFIGURATION.ok(format!("{} is valid", file.display())),
+        (Ok(()), None) => CONFIGURATION.ok("there is no file, so the defaults apply"),
+    }
 }
 
 /// What a program prints, whatever its exit status. `None` if it is missing or silent.

@@ -1,11 +1,12 @@
-//! Takes out of a text whatever could name a patient.
+//! A second line of defence for the support bundle, by pattern.
 //!
-//! The daemon knows no patient, but people name recordings after them, and put passwords in pipelines. Such a name
-//! may hold spaces, so nothing says where it ends: the rest of the line goes with it.
+//! Our own messages withhold names at their source, by [type](crate::os::private). But the journal also holds lines
+//! from GStreamer, from other libraries and from earlier releases. A name may hold spaces, so nothing says where it
+//! ends: the rest of the line goes with it.
 
 use crate::config::SYSTEM_CONFIG;
+use crate::os::private::WITHHELD;
 
-pub const WITHHELD: &str = "[withheld]";
 /// Paths that only the system and the daemon name.
 const SAFE: [&str; 9] = [
     "/dev/",

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use super::{Check, Topic};
-use crate::daemon::sandbox::View;
+use crate::daemon::service::sandbox::SandboxView;
 use crate::os::machine::Machine;
 
 const TOPIC: Topic = Topic("sandbox");
 const USE_THE_UNIT: &str = "run it as the packaged service, and undo overrides: systemctl cat endocart";
 
 /// `nodes` are the device nodes that are seen from outside, each with its usual group.
-pub fn examine(machine: &Machine, view: &View, nodes: &[(PathBuf, &str)]) -> Vec<Check> {
+pub fn examine(machine: &Machine, view: &SandboxView, nodes: &[(PathBuf, &str)]) -> Vec<Check> {
     let mut checks = devices(view, nodes);
     checks.extend([real_time(view), privacy(machine, view)]);
     if !view.can_write_cache {
@@ -20,7 +20,7 @@ pub fn examine(machine: &Machine, view: &View, nodes: &[(PathBuf, &str)]) -> Vec
     checks
 }
 
-fn devices(view: &View, nodes: &[(PathBuf, &str)]) -> Vec<Check> {
+fn devices(view: &SandboxView, nodes: &[(PathBuf, &str)]) -> Vec<Check> {
     let complaint = |(node, group): &(PathBuf, &str)| {
         // Without a pedal, a chime or a relay there is still a marked picture.
         let complain = if ["video", "render"].contains(group) { Topic::failure } else { Topic::warning };
@@ -43,7 +43,7 @@ fn devices(view: &View, nodes: &[(PathBuf, &str)]) -> Vec<Check> {
     }
 }
 
-fn real_time(view: &View) -> Check {
+fn real_time(view: &SandboxView) -> Check {
     const NONE: &str = "video has no real-time priority";
     match (view.real_time_threads.as_slice(), view.real_time_limit) {
         ([], Some(0)) => TOPIC.warning(NONE, USE_THE_UNIT),
@@ -56,7 +56,7 @@ fn real_time(view: &View) -> Check {
     }
 }
 
-fn privacy(machine: &Machine, view: &View) -> Check {
+fn privacy(machine: &Machine, view: &SandboxView) -> Check {
     if view.has_core_dumps {
         TOPIC.failure("a crash could write pictures to disk", USE_THE_UNIT)
     } else if !view.is_memory_locked && machine.has_swap_on_disk() {

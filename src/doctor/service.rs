@@ -1,39 +1,40 @@
 //! The unit, and the daemon's own account of how it is doing.
 
-use std::io;
-
 use super::{Check, Topic, ask};
+use crate::daemon::controls::client::ControlError;
 use crate::daemon::status::{Analysis, Signal, Status};
 
+const DAEMON: Topic = Topic("daemon");
 pub const RESTART: &str = "sudo systemctl restart endocart";
 const READ_LOG: &str = "read why: sudo journalctl -b -u endocart -u endocart-screen";
 /// The share of frames or results that may be late.
 const TOLERANCE: f64 = 0.01;
 
 /// `is_the_service` is false where the configuration names a daemon of its own.
-pub fn examine(status: &anyhow::Result<Status>, is_the_service: bool) -> Vec<Check> {
-    const TOPIC: Topic = Topic("daemon");
+pub fn examine(status: &Result<Status, ControlError>, is_the_service: bool) -> Vec<Check> {
     let unit = is_the_service.then(unit).flatten();
-    let is_barred = |error: &anyhow::Error| {
-        error
-            .root_cause()
-            .downcast_ref::<io::Error>()
-            .is_some_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
-    };
     let daemon = match status {
-        Ok(status) => {
-            let stale = status.last_good_config.then(|| {
-                TOPIC.failure("it runs on the last good settings", format!("{READ_LOG}; correct that, then: {RESTART}"))
-            });
-            stale.into_iter().chain([signal(status), analysis(status), timing(status)]).collect()
+        Ok(status) => faults(status).into_iter().chain([signal(status), analysis(status), timing(status)]).collect(),
+        Err(error) if error.is_permission_denied() => {
+            vec![DAEMON.failure(error, "run this with sudo, or join the group `endocart`")]
         }
-        Err(error) if is_barred(error) => {
-            vec![TOPIC.failure(error, "run this with sudo, or join the group `endocart`")]
-        }
-        Err(error) if unit.is_some() => vec![TOPIC.failure(error, READ_LOG)],
-        Err(error) => vec![TOPIC.warning(error, "start it, to have the signal and the models examined: endocart run")],
+        Err(error) if unit.is_some() => vec![DAEMON.failure(error, READ_LOG)],
+        Err(error) => vec![DAEMON.warning(error, "start it, to have the signal and the models examined: endocart run")],
     };
     unit.into_iter().chain(daemon).collect()
+}
+
+fn faults(status: &Status) -> Vec<Check> {
+    let remedy = format!("{READ_LOG}; correct that, then: {RESTART}");
+    let mut checks = Vec::new();
+    if status.last_good_config {
+        checks.push(DAEMON.failure("it runs on the last good settings", &remedy));
+    }
+    if status.pass_through {
+        checks.push(DAEMON.failure("it only passes the picture through, after repeated crashes", &remedy));
+    }
+    checks.extend(status.faults.iter().map(|component| DAEMON.warning(format!("{component} has failed"), READ_LOG)));
+    checks
 }
 
 /// `None` where the unit is not installed.

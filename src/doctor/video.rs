@@ -3,8 +3,9 @@
 use super::inventory::{self, Inventory};
 use super::{Check, Topic, ask};
 use crate::config::{Config, DEFAULT_DEVICE};
-use crate::daemon::sandbox::refusal;
+use crate::daemon::service::sandbox::refusal;
 use crate::os::machine::Machine;
+use crate::os::private::Text;
 use crate::video::{has_desktop, plugins};
 
 const LIST: &str = "copy its line from `sudo endocart devices` into the configuration";
@@ -53,7 +54,8 @@ fn elements(machine: &Machine, config: &Config) -> Vec<Check> {
 fn capture(config: &Config, inventory: &Inventory) -> Option<Check> {
     const TOPIC: Topic = Topic("capture");
     let path = uses_a_device(config).then(|| config.capture.device.clone().unwrap_or(DEFAULT_DEVICE.into()))?;
-    let (name, node) = (path.display(), path.canonicalize().ok());
+    let name = Text::of_device_path(&path);
+    let node = path.canonicalize().ok();
     let device = inventory.inputs.iter().flatten().find(|device| Some(&device.node) == node.as_ref());
     Some(match (device, refusal(&path)) {
         _ if node.is_none() => {
@@ -112,10 +114,9 @@ fn monitor(config: &Config, Inventory { cards, .. }: &Inventory, is_running: boo
 
 fn pedal(config: &Config) -> Option<Check> {
     let path = config.pedal.device.as_ref()?;
+    let name = Text::of_device_path(path);
     Some(match path.exists() {
-        true => Topic("pedal").ok(path.display()),
-        false => {
-            Topic("pedal").warning(format!("{} does not exist", path.display()), format!("plug it in, and {LIST}"))
-        }
+        true => Topic("pedal").ok(name),
+        false => Topic("pedal").warning(format!("{name} does not exist"), format!("plug it in, and {LIST}")),
     })
 }

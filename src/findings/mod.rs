@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::card::{Card, MAX_CLASSES};
 use crate::model::outputs::likeliest;
-use crate::pixels::geometry::Bounds;
+use crate::pixels::geometry::{Bounds, xywh};
 use attention::Attention;
 use outline::Outline;
 
@@ -56,6 +56,11 @@ pub struct Finding {
 impl Finding {
     pub fn bounds(&self) -> Bounds {
         Bounds::from_points(&self.outline)
+    }
+
+    /// Its box in whole pixels, as x, y, width and height.
+    pub fn pixel_box(&self) -> [u32; 4] {
+        xywh(self.bounds().round().to_rect().to_u32())
     }
 
     /// The class to show and its probability; `None` if it is uncertain or `normal`.

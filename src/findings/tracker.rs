@@ -7,6 +7,7 @@ use super::{Finding, MAX_FINDINGS, Reading};
 use crate::model::card::Card;
 use crate::pixels::geometry::{Bounds, Shift};
 use crate::scene::motion::Texture;
+use crate::time::Timestamp;
 
 /// A confirmed lesion that is out of sight for longer than this comes back as a new one.
 const MEMORY: Duration = Duration::from_millis(800);
@@ -25,9 +26,9 @@ struct Track {
     /// Where the lesion should be by now. Its `id` is 0 until it is confirmed.
     finding: Finding,
     class: ClassEvidence,
-    first_seen: Duration,
-    last_seen: Duration,
-    last_clear: Duration,
+    first_seen: Timestamp,
+    last_seen: Timestamp,
+    last_clear: Timestamp,
 }
 
 #[derive(Debug)]
@@ -37,7 +38,7 @@ pub struct Tracker {
     tracks: heapless::Vec<Track, { 2 * MAX_FINDINGS }>,
     last_id: u32,
     /// The last analysed frame.
-    previous: Option<(Duration, Texture)>,
+    previous: Option<(Timestamp, Texture)>,
 }
 
 impl Tracker {
@@ -51,7 +52,7 @@ impl Tracker {
     }
 
     /// Takes the reading of the frame captured at `now`, and gives back what should be marked on it.
-    pub fn observe(&mut self, card: &Card, now: Duration, texture: &Texture, mut reading: Reading) -> Reading {
+    pub fn observe(&mut self, card: &Card, now: Timestamp, texture: &Texture, mut reading: Reading) -> Reading {
         self.advance(now, texture);
         let clear = std::mem::take(&mut reading.findings);
         let unmatched = self.assign(card, now, clear, true);
@@ -65,7 +66,7 @@ impl Tracker {
             self.tracks.extend([Track::new(card, now, finding)]);
         }
         for track in &mut self.tracks {
-            if track.finding.id == 0 && track.last_clear.saturating_sub(track.first_seen) >= self.confirm {
+            if track.finding.id == 0 && track.last_clear.since(track.first_seen) >= self.confirm {
                 self.last_id += 1;
                 track.finding.id = self.last_id;
             }
@@ -83,7 +84,7 @@ impl Tracker {
     }
 
     /// Moves each lesion as the picture has moved, and forgets those of another scene or of long ago.
-    fn advance(&mut self, now: Duration, texture: &Texture) {
+    fn advance(&mut self, now: Timestamp, texture: &Texture) {
         let Some((then, earlier)) = self.previous.replace((now, texture.clone())) else { return };
         self.tracks.retain_mut(|track| {
             let shift = match earlier.area == texture.area {
@@ -92,7 +93,7 @@ impl Tracker {
             };
             track.finding.outline.iter_mut().for_each(|point| *point += shift.unwrap_or_default());
             let limit = if track.last_seen == then { LONGEST_STEP } else { MEMORY };
-            shift.is_some() && now >= then && now.saturating_sub(track.last_seen) <= limit
+            shift.is_some() && now >= then && now.since(track.last_seen) <= limit
         });
     }
 
@@ -100,14 +101,14 @@ impl Tracker {
     fn assign(
         &mut self,
         card: &Card,
-        now: Duration,
+        now: Timestamp,
         mut sightings: super::Findings,
         is_clear: bool,
     ) -> super::Findings {
         let mut taken: heapless::Vec<bool, { 2 * MAX_FINDINGS }> = self
             .tracks
             .iter()
-            .map(|track| !is_clear && (track.last_seen == now || now.saturating_sub(track.last_clear) > FAINT_FOR))
+            .map(|track| !is_clear && (track.last_seen == now || now.since(track.last_clear) > FAINT_FOR))
             .collect();
         loop {
             let open = self.tracks.iter().enumerate().filter(|&(track, _)| !taken[track]);
@@ -129,13 +130,13 @@ impl Tracker {
 }
 
 impl Track {
-    fn new(card: &Card, now: Duration, mut finding: Finding) -> Self {
+    fn new(card: &Card, now: Timestamp, mut finding: Finding) -> Self {
         let mut class = ClassEvidence::default();
         class.update(card, now, &mut finding);
         Self { finding: Finding { id: 0, ..finding }, class, first_seen: now, last_seen: now, last_clear: now }
     }
 
-    fn follow(&mut self, card: &Card, now: Duration, mut finding: Finding, is_clear: bool) {
+    fn follow(&mut self, card: &Card, now: Timestamp, mut finding: Finding, is_clear: bool) {
         self.class.update(card, now, &mut finding);
         (self.finding, self.last_seen) = (Finding { id: self.finding.id, ..finding }, now);
         if is_clear {
@@ -143,10 +144,10 @@ impl Track {
         }
     }
 
-    fn marked(&self, now: Duration, texture: &Texture) -> Option<Finding> {
-        let (unseen_for, area) = (now.saturating_sub(self.last_seen), texture.area.to_f32().to_box2d());
+    fn marked(&self, now: Timestamp, texture: &Texture) -> Option<Finding> {
+        let (unseen_for, area) = (now.since(self.last_seen), texture.area.to_f32().to_box2d());
         let is_bridged = unseen_for <= BRIDGE
-            && self.last_seen.saturating_sub(self.first_seen) >= ESTABLISHED
+            && self.last_seen.since(self.first_seen) >= ESTABLISHED
             && area.contains(self.finding.bounds().center());
         (self.finding.id != 0 && (unseen_for.is_zero() || is_bridged)).then(|| Finding {
             outline: self.finding.outline.iter().map(|point| point.clamp(area.min, area.max)).collect(),

@@ -32,6 +32,8 @@ pub enum ModelError {
     Text(#[from] TextError),
     #[error(transparent)]
     Card(#[from] Mistake),
+    #[error("{path} is a model's weights; name its card, the .toml file that describes it (see docs/models.md)")]
+    NotACard { path: PathBuf },
     #[error("cannot read {path}, which the model's card names: {cause}")]
     File { path: PathBuf, cause: io::Error },
     #[error("{file} does not match the SHA-256 in its card; copy the model and its card again")]
@@ -47,9 +49,12 @@ pub enum ModelError {
 impl Model {
     /// Reads and checks a card. The model's files are read when they are needed.
     pub fn open(card_path: &Path) -> Result<Self, ModelError> {
+        if card_path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("onnx")) {
+            return Err(ModelError::NotACard { path: card_path.into() });
+        }
         let document = Document::open(card_path)?;
         let card: Card = document.parse()?;
-        card.check().map_err(|problem| document.blame(problem))?;
+        card.check().map_err(|problem| document.locate(problem))?;
         Ok(Self::in_folder(card, card_path.parent().unwrap_or(Path::new(""))))
     }
 

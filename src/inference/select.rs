@@ -1,8 +1,9 @@
 //! Chooses a back end and a precision for a model, loads it, and steps down until one passes the self-test.
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use serde::{Deserialize, Serialize};
 
 use super::by_backend::ModelsByBackend;
@@ -10,7 +11,8 @@ use super::cpu::CpuEngine;
 use super::engine::Engine;
 use super::model::{Model, ModelError};
 use super::{cache, selftest};
-use crate::model::card::Precision;
+use crate::model::card::{Mode, Precision};
+use crate::os::machine::Machine;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -32,20 +34,11 @@ pub struct Settings {
     pub threads: usize,
     /// Where TensorRT's plans are kept.
     pub cache: PathBuf,
-    /// Not a setting: one entry for each time that TensorRT took a process down while loading that precision.
-    #[serde(skip)]
-    pub crashes: Vec<Precision>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self {
-            backend: Backend::Auto,
-            precision: Precision::Int8,
-            threads: 1,
-            cache: cache::default_folder(),
-            crashes: Vec::new(),
-        }
+        Self { backend: Backend::Auto, precision: Precision::Int8, threads: 1, cache: cache::default_folder() }
     }
 }
 
@@ -54,10 +47,19 @@ impl Default for Settings {
 #[serde(rename_all = "lowercase")]
 pub enum LoadStage {
     Loading,
-    /// Loading on TensorRT, where a fault can end the process before any fallback is tried.
-    Trying(Precision),
+    /// Says which engine a crash from here on is to be blamed on.
+    Trying(EngineId),
     /// TensorRT is building a plan, which can take minutes.
     Building,
+}
+
+/// One way to run one mode's model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EngineId {
+    pub mode: Mode,
+    /// Never `Auto`.
+    pub backend: Backend,
+    pub precision: Precision,
 }
 
 /// What runs a model in the end.
@@ -89,36 +91,63 @@ pub struct Backends {
 }
 
 /// Returns an engine that has passed the self-test. It runs the model for the back end in the [`EngineChoice`].
+/// `unreliable` are the engines that have crashed too often.
 pub fn load(
-    by_backend: &ModelsByBackend,
+    models: &ModelsByBackend,
     settings: &Settings,
+    unreliable: &[EngineId],
     stage: &mut dyn FnMut(LoadStage),
 ) -> anyhow::Result<(Box<dyn Engine>, EngineChoice)> {
     stage(LoadStage::Loading);
-    Backends::probe(settings).load(by_backend, settings.precision, stage)
+    let (engine, choice) = Backends::probe(settings).load(models, settings.precision, unreliable, stage)?;
+    let card = &models.for_backend(choice.backend).card;
+    let simulated = if card.simulated { ", trained on simulated images," } else { "" };
+    log::info!("`{}`{simulated} runs on {} in {}", card.name, choice.backend, choice.precision);
+    Ok((engine, choice))
+}
+
+/// Fails if the settings allow only TensorRT, and this machine cannot open it.
+pub fn check_backend(settings: &Settings) -> anyhow::Result<()> {
+    if settings.backend == Backend::TensorRt {
+        open_tensorrt(settings).context("[inference] backend is \"tensorrt\"")?;
+    }
+    Ok(())
+}
+
+/// Fails if no back end can load the model and pass its self-test. The CPU is asked first whatever the settings
+/// say, since it answers in seconds and a TensorRT build takes minutes.
+pub fn check_model(models: &ModelsByBackend, settings: &Settings) -> anyhow::Result<()> {
+    let model = if settings.backend == Backend::TensorRt { &models.tensorrt } else { &models.cpu };
+    let try_on = |backends: Backends| backends.load(&model.into(), settings.precision, &[], &mut |_| ()).map(drop);
+    let on_cpu = try_on(Backends { tensorrt: None, cpu: Some(Box::new(Cpu { threads: 1 })) });
+    if on_cpu.is_ok() || settings.backend == Backend::Cpu {
+        return on_cpu;
+    }
+    match open_tensorrt(settings) {
+        Ok(tensorrt) => try_on(Backends { tensorrt: Some(Ok(tensorrt)), cpu: None }),
+        Err(_) => on_cpu,
+    }
 }
 
 impl Backends {
     fn probe(settings: &Settings) -> Self {
         let tensorrt = match (settings.backend != Backend::Cpu).then(|| open_tensorrt(settings)) {
-            Some(Err(error))
-                if settings.backend == Backend::Auto && !crate::os::machine::Machine::this().is_jetson() =>
-            {
+            Some(Err(error)) if settings.backend == Backend::Auto && !Machine::this().is_jetson() => {
                 log::info!("TensorRT is not used: {error:#}");
                 None
             }
             opened => opened,
         };
-        let guard = |loader| Box::new(CrashGuard { loader, crashes: settings.crashes.clone() }) as _;
-        let tensorrt = tensorrt.map(|opened| opened.map(guard));
         let cpu = (settings.backend != Backend::TensorRt).then(|| Box::new(Cpu { threads: settings.threads }) as _);
         Self { tensorrt, cpu }
     }
 
+    /// Steps down through back ends and precisions until an engine passes its self-test.
     pub fn load(
         self,
-        by_backend: &ModelsByBackend,
+        models: &ModelsByBackend,
         wanted: Precision,
+        unreliable: &[EngineId],
         stage: &mut dyn FnMut(LoadStage),
     ) -> anyhow::Result<(Box<dyn Engine>, EngineChoice)> {
         let mut failures = Failures::default();
@@ -126,25 +155,37 @@ impl Backends {
             failures.note(Backend::TensorRt, "TensorRT unavailable".into(), error);
             None
         });
-        for (backend, loader) in [(Backend::TensorRt, tensorrt), (Backend::Cpu, self.cpu)] {
+        let mut steps = VecDeque::new();
+        for (backend, loader) in [(Backend::TensorRt, &tensorrt), (Backend::Cpu, &self.cpu)] {
             let Some(loader) = loader else { continue };
-            let model = by_backend.for_backend(backend);
+            let model = models.for_backend(backend);
             for precision in precisions(model, backend, wanted) {
-                let loaded = loader.load(model, precision, stage).and_then(|mut engine| {
-                    selftest::check(model, &mut *engine)?;
-                    Ok(engine)
-                });
-                match loaded {
-                    Ok(engine) => {
-                        let simulated = if model.card.simulated { ", trained on simulated images," } else { "" };
-                        log::info!("`{}`{simulated} runs on {backend} in {precision}", model.card.name);
-                        return Ok((engine, EngineChoice { backend, precision, fallback: failures.briefly() }));
-                    }
-                    Err(error) if is_damaged_model(&error) => return Err(error),
-                    Err(error) => {
-                        let what = if error.is::<selftest::Failure>() { "failed self-test" } else { "failed to load" };
-                        failures.note(backend, format!("{backend} {precision} {what}"), error);
-                    }
+                let id = EngineId { mode: model.card.mode, backend, precision };
+                steps.push_back((loader, id, unreliable.contains(&id)));
+            }
+        }
+        while let Some((loader, id, is_unreliable)) = steps.pop_front() {
+            let EngineId { backend, precision, .. } = id;
+            if is_unreliable {
+                failures.note(backend, format!("{backend} {precision} kept crashing"), anyhow!("it is stepped past"));
+                // A crash on the GPU can cost a build each time. The CPU is the last resort, and is always tried again.
+                if backend == Backend::Cpu {
+                    steps.push_back((loader, id, false));
+                }
+                continue;
+            }
+            stage(LoadStage::Trying(id));
+            let model = models.for_backend(backend);
+            let loaded = loader.load(model, precision, stage).and_then(|mut engine| {
+                selftest::check(model, &mut *engine)?;
+                Ok(engine)
+            });
+            match loaded {
+                Ok(engine) => return Ok((engine, EngineChoice { backend, precision, fallback: failures.briefly() })),
+                Err(error) if is_damaged_model(&error) => return Err(error),
+                Err(error) => {
+                    let what = if error.is::<selftest::Failure>() { "failed self-test" } else { "failed to load" };
+                    failures.note(backend, format!("{backend} {precision} {what}"), error);
                 }
             }
         }
@@ -188,26 +229,6 @@ impl Failures {
     fn into_error(self) -> anyhow::Error {
         let reasons: Vec<_> = self.0.iter().map(|(_, brief, error)| format!("{brief}: {error:#}")).collect();
         anyhow!(reasons.join("; and "))
-    }
-}
-
-/// Refuses a precision that has twice taken a process down, so that the next one gets its turn.
-pub struct CrashGuard {
-    pub loader: Box<dyn Loader>,
-    pub crashes: Vec<Precision>,
-}
-
-impl Loader for CrashGuard {
-    fn load(
-        &self,
-        model: &Model,
-        precision: Precision,
-        stage: &mut dyn FnMut(LoadStage),
-    ) -> anyhow::Result<Box<dyn Engine>> {
-        let crashes = self.crashes.iter().filter(|&&crashed| crashed == precision).count();
-        anyhow::ensure!(crashes < 2, "it crashed or hung {crashes} times while loading");
-        stage(LoadStage::Trying(precision));
-        self.loader.load(model, precision, stage)
     }
 }
 

@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
 use super::calibration::Calibration;
+use crate::text::{KeyError, did_you_mean};
 
 /// The card format that this release writes.
 pub const FORMAT: u32 = 1;
 pub const MAX_CLASSES: usize = 16;
+const INPUT_SIDES: RangeInclusive<u32> = 16..=2048;
+const TEMPERATURES: RangeInclusive<f64> = 0.01..=100.0;
 /// The class that means "no lesion". It is never shown as a label.
 pub const NORMAL: &str = "normal";
 
@@ -174,7 +178,32 @@ pub struct Provenance {
 
 impl Card {
     /// Says what is wrong with a card that parsed.
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), KeyError> {
+        if self.format != FORMAT {
+            return Err(KeyError::new(
+                "format",
+                format!("{} is unknown; this release reads format {FORMAT}", self.format),
+            ));
+        }
+        if self.files.is_empty() {
+            return Err(KeyError::new("files", "names no model file"));
+        }
+        if self.classes.len() > MAX_CLASSES {
+            return Err(KeyError::new("classes", format!("may be at most {MAX_CLASSES}")));
+        }
+        KeyError::check_range("input.width", self.input.width, INPUT_SIDES)?;
+        KeyError::check_range("input.height", self.input.height, INPUT_SIDES)?;
+        if self.calibration.is_some_and(|calibration| !calibration.is_finite()) {
+            return Err(KeyError::new("calibration", "must hold finite numbers"));
+        }
+        self.check_thresholds()?;
+        match self.reference.as_ref().and_then(|reference| reference.class.as_ref()) {
+            Some(class) => self.check_class("reference.class", class),
+            None => Ok(()),
+        }
+    }
+
+    fn check_thresholds(&self) -> Result<(), KeyError> {
         let Thresholds {
             lesion,
             peak,
@@ -187,39 +216,40 @@ impl Card {
             class_by_name,
             lesion_by_class,
         } = &self.thresholds;
-        let by_class = || lesion_by_class.iter().chain(class_by_name);
-        let mut named =
-            by_class().map(|(name, _)| name).chain(self.reference.iter().flat_map(|reference| &reference.class));
-        let optional = [keep, score, keep_score].into_iter().flatten();
-        let mut levels =
-            [lesion, peak, area, class].into_iter().chain(optional).chain(by_class().map(|(_, level)| level));
-        let sides = [("width", self.input.width), ("height", self.input.height)];
-        if self.format != FORMAT {
-            Err(format!("card format {} is unknown; this release reads format {FORMAT}", self.format))
-        } else if self.files.is_empty() {
-            Err("[files] names no model file".into())
-        } else if self.classes.len() > MAX_CLASSES {
-            Err(format!("a model may have at most {MAX_CLASSES} classes"))
-        } else if let Some((key, side)) = sides.into_iter().find(|(_, side)| !(16..=2048).contains(side)) {
-            Err(format!("[input] {key} must be from 16 to 2048, not {side}"))
-        } else if let Some(level) = levels.find(|level| !(0.0..=1.0).contains(*level)) {
-            Err(format!("thresholds must be from 0 to 1, not {level}"))
-        } else if !(0.01..=100.0).contains(temperature) {
-            Err(format!("the temperature must be from 0.01 to 100, not {temperature}"))
-        } else if self.calibration.is_some_and(|calibration| !calibration.is_finite()) {
-            Err("the weights under [calibration] must be finite numbers".into())
-        } else if let Some(name) = named.find(|name| !self.classes.contains(name)) {
-            let advice = crate::text::did_you_mean(name, self.classes.iter().map(String::as_str));
-            Err(format!("`{name}` is not one of the card's classes{advice}"))
-        } else {
-            Ok(())
+        let required = [("lesion", lesion), ("peak", peak), ("area", area), ("class", class)];
+        let optional = [("keep", keep), ("score", score), ("keep_score", keep_score)];
+        let given = optional.into_iter().filter_map(|(key, level)| Some((key, level.as_ref()?)));
+        for (key, &level) in required.into_iter().chain(given) {
+            KeyError::check_range(&format!("thresholds.{key}"), level, 0.0..=1.0)?;
         }
+        KeyError::check_range("thresholds.temperature", *temperature, TEMPERATURES)?;
+        for (table, levels) in [("class_by_name", class_by_name), ("lesion_by_class", lesion_by_class)] {
+            for (name, &level) in levels {
+                let key = format!("thresholds.{table}.{name}");
+                KeyError::check_range(&key, level, 0.0..=1.0)?;
+                self.check_class(&key, name)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_class(&self, key: &str, name: &String) -> Result<(), KeyError> {
+        if self.classes.contains(name) {
+            return Ok(());
+        }
+        let advice = did_you_mean(name, self.classes.iter().map(String::as_str));
+        Err(KeyError::because(key, format!("`{name}` is not one of the card's classes{advice}")))
     }
 
     /// Where `normal` stands among the classes.
     pub fn normal_class(&self) -> Option<usize> {
         self.classes.iter().position(|class| class.eq_ignore_ascii_case(NORMAL))
     }
+}
+
+impl Mode {
+    /// In the order of `mode as usize`.
+    pub const ALL: [Self; 2] = [Self::Colon, Self::Eus];
 }
 
 impl fmt::Display for Mode {

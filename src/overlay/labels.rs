@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::model::card::Mode;
-use crate::scene::content::Content;
-use crate::scene::survey::Survey;
+use crate::pipeline::routing::Pause;
 
 macro_rules! messages {
     ($($message:ident $key:ident $english:literal,)*) => {
@@ -71,6 +70,8 @@ messages! {
     ModelFailed model_failed "the model cannot be used; see the log",
     ModelStopped model_stopped "the model stopped and is being restarted",
     NoResults no_results "no results in time to be drawn",
+    PassThrough pass_through "picture only, after repeated crashes; restart the service",
+    StatusStale status_stale "the status is not being updated",
 
     Colon colon "Colonoscopy",
     Eus eus "EUS",
@@ -87,6 +88,10 @@ messages! {
     VideoDelayed video_delayed "VIDEO DELAYED",
     LastGoodConfig last_good_config "CONFIGURATION ERROR",
     LastGoodConfigAdvice last_good_config_advice "running on the last good settings",
+    Fault fault "FAULT",
+    InternalFault internal_fault "an internal fault; see the log",
+    PedalFailed pedal_failed "the pedal is not working",
+    ChimeFailed chime_failed "the chime is not working",
 
     NoSignal no_signal "NO SIGNAL",
     NoSignalAdvice no_signal_advice "Check the cable from the video processor, or use the direct cable.",
@@ -98,16 +103,16 @@ messages! {
     UnsupportedSignalAdvice unsupported_signal_advice "Change the video processor's output format, or use the direct cable.",
 }
 
-impl Message {
-    /// Why no model is shown this picture.
-    pub fn for_pause(survey: &Survey) -> Self {
-        match (survey.content, survey.area.and(survey.modality)) {
-            (Content::Bars, _) => Self::ColourBars,
-            (Content::Noise, _) => Self::Noise,
-            (Content::RedOut, _) => Self::RedOut,
-            (Content::Blank, _) | (_, None) => Self::NoPicture,
-            (Content::Picture, Some(Mode::Eus)) => Self::UltrasoundPicture,
-            (Content::Picture, Some(Mode::Colon)) => Self::OpticalPicture,
+impl From<Pause> for Message {
+    fn from(pause: Pause) -> Self {
+        match pause {
+            Pause::NoPicture => Self::NoPicture,
+            Pause::ColourBars => Self::ColourBars,
+            Pause::Noise => Self::Noise,
+            Pause::RedOut => Self::RedOut,
+            Pause::OtherModality(Mode::Eus) => Self::UltrasoundPicture,
+            Pause::OtherModality(Mode::Colon) => Self::OpticalPicture,
+            Pause::NoModel(_) => Self::NoModel,
         }
     }
 }

@@ -25,4 +25,4 @@ pub use patch::Patch;
 pub use placement::{Placement, StatusPlace};
 pub use setup::setup_page;
 pub use status::{StatusPatches, StatusText, Tone, status};
-pub use style::{MarkerStyle, Style, StyleError};
+pub use style::{MarkerStyle, Style};

@@ -33,6 +33,9 @@ pub struct Placement {
 
 impl Placement {
     pub fn find(layout: Layout, picture: Option<Rect>, free_space: &FreeSpace) -> Self {
+        // A map of another frame size could place the status off the screen.
+        let unknown = FreeSpace::default();
+        let free_space = if free_space.frame() == layout.rect() { free_space } else { &unknown };
         let unit = unit(layout);
         let margin = (10.0 * unit) as i32;
         let padded = |rect: Rect| {
@@ -63,6 +66,13 @@ impl Placement {
                 .find_map(|width| find([width, width * shape + CAPTION], 1.0, &avoid))
         });
         Self { layout, picture, status, inset }
+    }
+
+    /// One line along the foot of the frame, for when nothing is known of what is on it.
+    pub fn along_the_foot(layout: Layout) -> Self {
+        let height = ((BAND[1] * unit(layout)) as u32).min(layout.height);
+        let band = euclid::rect(0, (layout.height - height) & !1, layout.width, height);
+        Self { layout, picture: None, status: StatusPlace::Band(band), inset: None }
     }
 
     /// Whether everything can stay where it is. Moving for every little gain would be restless.

@@ -11,6 +11,7 @@ use super::shape::{AMBER, BLACK, Ink, MARKER, PALE, Shape, WHITE};
 use super::style::{Style, unit};
 use crate::inference::select::EngineChoice;
 use crate::model::card::{Card, Mode};
+use crate::pixels::frame::FrameMut;
 use crate::pixels::geometry::{Bounds, Point};
 
 /// Steps in one turn of the sign of life.
@@ -40,6 +41,15 @@ pub struct StatusPatches {
     pub corners: Patch,
     /// To be shown in turn.
     pub spinner: Vec<Patch>,
+}
+
+impl StatusPatches {
+    /// With the spinner at rest.
+    pub fn apply(&self, frame: &mut FrameMut) {
+        for patch in [&self.corners, &self.text].into_iter().chain(self.spinner.first()) {
+            patch.apply(frame);
+        }
+    }
 }
 
 impl StatusText {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use ttf_parser::Face;
@@ -12,6 +12,7 @@ use super::labels::{Labels, Message};
 use super::lettering::Text;
 use super::patch::label_cache::LabelCache;
 use crate::pixels::format::Layout;
+use crate::text::KeyError;
 
 /// No status or class needs more, and more would be too small to read.
 const LONGEST_LABEL: usize = 120;
@@ -40,11 +41,11 @@ pub struct Style {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum StyleError {
-    #[error("[markers] font: cannot use {path}: {problem}")]
-    Font { path: PathBuf, problem: String },
-    #[error("[labels] {key} {problem}")]
-    Label { key: String, problem: String },
+enum FontError {
+    #[error(transparent)]
+    Read(#[from] std::io::Error),
+    #[error("it is no TrueType or OpenType font of under {} MB", LARGEST_FONT >> 20)]
+    Unusable,
 }
 
 impl Default for Style {
@@ -61,14 +62,18 @@ impl Default for Style {
 
 impl Style {
     /// Refuses a label that could not be read: a warning that draws as nothing is no warning.
-    pub fn new(labels: Labels, font: Option<&Path>, marker: MarkerStyle, scale: f32) -> Result<Self, StyleError> {
+    pub fn new(labels: Labels, font: Option<&Path>, marker: MarkerStyle, scale: f32) -> Result<Self, KeyError> {
         let mut style = Self { labels, marker, scale, ..Self::default() };
         if let Some(path) = font {
-            style.font = read_font(path).map_err(|problem| StyleError::Font { path: path.into(), problem })?.into();
+            let unusable = |error| KeyError::because("markers.font", format!("cannot use {}: {error}", path.display()));
+            style.font = read_font(path).map_err(unusable)?.into();
         }
         let face = style.face();
-        let wording = Message::ALL.iter().map(|&message| (message.key(), style.message(message)));
-        for (key, text) in wording.chain(style.labels.classes.iter().map(|(key, text)| (key.as_str(), text.as_str()))) {
+        let messages =
+            Message::ALL.iter().map(|&message| (format!("labels.{}", message.key()), style.message(message)));
+        let classes =
+            style.labels.classes.iter().map(|(class, text)| (format!("labels.classes.{class}"), text.as_str()));
+        for (key, text) in messages.chain(classes) {
             let is_right_to_left = |letter: char| ('\u{590}'..='\u{8ff}').contains(&letter);
             let problem = if text.trim().is_empty() {
                 "is empty; leave it out to get the English text".into()
@@ -83,7 +88,7 @@ impl Style {
             } else {
                 continue;
             };
-            return Err(StyleError::Label { key: key.into(), problem });
+            return Err(KeyError::new(key, problem));
         }
         Ok(style)
     }
@@ -102,17 +107,13 @@ impl Style {
     }
 }
 
-fn read_font(path: &Path) -> Result<Vec<u8>, String> {
+fn read_font(path: &Path) -> Result<Vec<u8>, FontError> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(LARGEST_FONT).read_to_end(&mut bytes))
-        .map_err(|error| error.to_string())?;
+    File::open(path)?.take(LARGEST_FONT).read_to_end(&mut bytes)?;
     let has_outlines = Face::parse(&bytes, 0)
         .is_ok_and(|face| face.glyph_index('0').and_then(|glyph| face.glyph_bounding_box(glyph)).is_some());
     let is_whole = (bytes.len() as u64) < LARGEST_FONT;
-    (has_outlines && is_whole)
-        .then_some(bytes)
-        .ok_or_else(|| format!("it is no TrueType or OpenType font of under {} MB", LARGEST_FONT >> 20))
+    if has_outlines && is_whole { Ok(bytes) } else { Err(FontError::Unusable) }
 }
 
 /// The length by which the overlay is scaled: one pixel of a 1080-line frame. Any frame fills the monitor, so

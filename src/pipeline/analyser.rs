@@ -1,20 +1,54 @@
-//! From a picture to what a model finds in it: the one path that live video, `analyze` and evaluation take.
+//! The model's step of the pipeline: from a picture to the findings in it.
+
+use anyhow::{Context, ensure};
+use serde::{Deserialize, Serialize};
 
 use crate::findings::{Reading, read};
 use crate::inference::by_backend::ModelsByBackend;
 use crate::inference::engine::Engine;
 use crate::inference::select::{self, EngineChoice, LoadStage, Settings};
-use crate::model::card::Card;
+use crate::model::card::{Card, Mode};
 use crate::model::outputs::Outputs;
 use crate::pixels::frame::Frame;
 use crate::pixels::geometry::Rect;
 use crate::pixels::input::ModelInput;
+use crate::scene::motion::LumaThumbnail;
 
+/// A loaded model that has passed its self-test.
 pub struct Analyser {
     pub card: Card,
     pub choice: EngineChoice,
     engine: Box<dyn Engine>,
     input: ModelInput,
+}
+
+/// All that tracking needs to know of one picture.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Observation {
+    pub reading: Reading,
+    pub luma_thumbnail: LumaThumbnail,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Survey,
+    Input,
+    Engine,
+    Findings,
+    /// Reducing the picture to what motion is measured on.
+    Texture,
+    Tracking,
+}
+
+/// Is told as each step ends, so that `bench` can time the pipeline without a copy of it.
+pub trait StepTimer {
+    fn finished(&mut self, step: Step);
+}
+
+pub struct Untimed;
+
+impl StepTimer for Untimed {
+    fn finished(&mut self, _: Step) {}
 }
 
 impl Analyser {
@@ -24,30 +58,50 @@ impl Analyser {
         settings: &Settings,
         stage: &mut dyn FnMut(LoadStage),
     ) -> anyhow::Result<Self> {
-        let by_backend = models.into();
-        let (engine, choice) = select::load(&by_backend, settings, stage)?;
-        Ok(Self::new(&by_backend, engine, choice))
+        let models = models.into();
+        let (engine, choice) = select::load(&models, settings, &[], stage)?;
+        Ok(Self::new(&models, engine, choice))
     }
 
     /// The card and the input size are those of the model that the chosen back end has loaded.
-    pub fn new(by_backend: &ModelsByBackend, engine: Box<dyn Engine>, choice: EngineChoice) -> Self {
-        let card = by_backend.for_backend(choice.backend).card.clone();
+    pub fn new(models: &ModelsByBackend, engine: Box<dyn Engine>, choice: EngineChoice) -> Self {
+        let card = models.for_backend(choice.backend).card.clone();
         let input = ModelInput::new(card.input.width, card.input.height);
         Self { card, choice, engine, input }
     }
 
-    /// `picture` has been cut from `area` of its frame, and the reading is in that frame's pixels.
+    pub fn for_mode(analysers: &mut [Self], mode: Mode) -> anyhow::Result<&mut Self> {
+        let found = analysers.iter_mut().find(|analyser| analyser.card.mode == mode);
+        found.with_context(|| format!("no {mode} model is loaded"))
+    }
+
+    /// For a frame of a video. `picture` was cut from `area` of its frame, and findings are in that frame's pixels.
+    pub fn observe(&mut self, picture: &Frame, area: Rect, timer: &mut impl StepTimer) -> anyhow::Result<Observation> {
+        let (card, outputs) = self.run_model(picture, timer)?;
+        let reading = read::reading(card, outputs, area);
+        timer.finished(Step::Findings);
+        let luma_thumbnail = LumaThumbnail::of(picture);
+        timer.finished(Step::Texture);
+        Ok(Observation { reading, luma_thumbnail })
+    }
+
+    /// As [`Self::observe`], for a still.
     pub fn analyse(&mut self, picture: &Frame, area: Rect) -> anyhow::Result<Reading> {
-        let (card, outputs) = self.answer(picture)?;
-        Ok(read::reading(card, outputs, area))
+        Ok(self.observe(picture, area, &mut Untimed)?.reading)
     }
 
     /// The model's own outputs, with the card that says how to read them.
     pub fn answer(&mut self, picture: &Frame) -> anyhow::Result<(&Card, &Outputs)> {
+        self.run_model(picture, &mut Untimed)
+    }
+
+    fn run_model(&mut self, picture: &Frame, timer: &mut impl StepTimer) -> anyhow::Result<(&Card, &Outputs)> {
         self.input.write(picture, self.engine.input());
+        timer.finished(Step::Input);
         let outputs = self.engine.run()?;
+        timer.finished(Step::Engine);
         // NaN passes no threshold, so it would read as "no lesion".
-        anyhow::ensure!(outputs.is_finite(), "the model `{}` answered with NaN or infinity", self.card.name);
+        ensure!(outputs.is_finite(), "the model `{}` answered with NaN or infinity", self.card.name);
         Ok((&self.card, outputs))
     }
 }

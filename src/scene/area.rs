@@ -13,6 +13,7 @@ use crate::model::card::Mode;
 use crate::pixels::format::Layout;
 use crate::pixels::geometry::{Cells, Rect, iou};
 use crate::pixels::regions::regions;
+use crate::time::Timestamp;
 
 /// Anything thinner than twice this many cells is lettering or a line.
 const EROSION: usize = 2;
@@ -106,14 +107,14 @@ pub struct AreaTracker {
     layout: Option<Layout>,
     area: Option<Rect>,
     /// A smaller area, and since when it has been seen unchanged.
-    smaller: Option<(Rect, Duration)>,
+    smaller: Option<(Rect, Timestamp)>,
 }
 
 impl AreaTracker {
     /// `has_edge` says whether a smaller area than the one held is bounded as a picture is.
     pub fn observe(
         &mut self,
-        now: Duration,
+        now: Timestamp,
         layout: Layout,
         found: Option<Rect>,
         has_edge: impl FnOnce(Rect, Rect) -> bool,
@@ -136,7 +137,7 @@ impl AreaTracker {
             self.smaller = None;
         } else {
             match self.smaller.filter(|&(smaller, _)| overlap(smaller, found) > 0.97) {
-                Some((_, since)) if now.saturating_sub(since) >= SHRINK_AFTER => self.area = Some(found),
+                Some((_, since)) if now.since(since) >= SHRINK_AFTER => self.area = Some(found),
                 Some(_) => {}
                 None => self.smaller = Some((found, now)),
             }

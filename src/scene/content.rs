@@ -6,6 +6,7 @@ use image::RgbImage;
 
 use crate::pixels::colour::luma;
 use crate::pixels::geometry::Cells;
+use crate::time::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
@@ -142,20 +143,16 @@ fn detail(image: &RgbImage, picture: Cells) -> f32 {
 #[derive(Debug, Default)]
 pub struct ContentGate {
     /// When a picture was last seen, unless a test signal has come since.
-    last_picture: Option<Duration>,
+    last_picture: Option<Timestamp>,
 }
 
 impl ContentGate {
-    pub fn observe(&mut self, now: Duration, seen: Content) -> Content {
+    pub fn observe(&mut self, now: Timestamp, seen: Content) -> Content {
         match seen {
             Content::Picture => self.last_picture = Some(now),
             Content::Bars | Content::Noise => self.last_picture = None,
             Content::Blank | Content::RedOut => {}
         }
-        if self.last_picture.is_some_and(|then| now.saturating_sub(then) < LOST_AFTER) {
-            Content::Picture
-        } else {
-            seen
-        }
+        if self.last_picture.is_some_and(|then| now.since(then) < LOST_AFTER) { Content::Picture } else { seen }
     }
 }

@@ -7,6 +7,7 @@ use image::RgbImage;
 
 use crate::pixels::colour::luma;
 use crate::pixels::geometry::{InFrame, Rect};
+use crate::time::Timestamp;
 
 /// Cells of a thumbnail to one square of the map, which makes a row fit 128 bits.
 const SQUARE: u32 = 3;
@@ -35,6 +36,11 @@ impl FreeSpace {
             rows[(y / SQUARE) as usize] |= u128::from(is_taken) << (x / SQUARE);
         }
         Self { rows, square: SQUARE * step, frame }
+    }
+
+    /// The frame that it maps.
+    pub fn frame(&self) -> Rect {
+        self.frame
     }
 
     /// Whether something covers the whole screen, such as a converter's blue.
@@ -81,18 +87,25 @@ pub struct FreeSpaceHistory {
     /// What has been taken since `since`, and what has been for a period longer.
     recent: FreeSpace,
     free_space: FreeSpace,
-    since: Duration,
+    since: Timestamp,
 }
 
 impl FreeSpaceHistory {
-    pub fn observe(&mut self, now: Duration, seen: FreeSpace) {
+    /// A map of another frame size says nothing of this one, even while nothing better is known.
+    pub fn forget_unless_of(&mut self, frame: Rect) {
+        if self.free_space.frame != frame {
+            *self = Self::default();
+        }
+    }
+
+    pub fn observe(&mut self, now: Timestamp, seen: FreeSpace) {
         // What hides the processor's screen says nothing of where its text is.
         if seen.is_full() {
             return;
         }
         if seen.frame != self.free_space.frame {
             *self = Self { recent: seen.clone(), free_space: seen.clone(), since: now };
-        } else if now.saturating_sub(self.since) >= MEMORY {
+        } else if now.since(self.since) >= MEMORY {
             (self.free_space, self.since) = (std::mem::replace(&mut self.recent, seen.clone()), now);
         }
         self.recent.take(&seen);

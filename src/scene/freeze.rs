@@ -7,6 +7,7 @@ use image::RgbImage;
 use super::tiles::SIDE;
 use crate::pixels::colour::luma;
 use crate::pixels::geometry::Cells;
+use crate::time::Timestamp;
 
 /// Longer than a hand can hold a scope still to within a grey level.
 const STILL_AFTER: Duration = Duration::from_millis(700);
@@ -19,12 +20,12 @@ const LIVE_SHARE: f32 = 0.12;
 pub struct FreezeDetector {
     /// The tiles' means when the picture last changed. Comparing with these lets a slow drift add up.
     anchor: Vec<f32>,
-    since: Duration,
+    since: Timestamp,
 }
 
 impl FreezeDetector {
     /// Whether the part `picture` of the thumbnail `image` is frozen.
-    pub fn observe(&mut self, now: Duration, image: &RgbImage, picture: Cells) -> bool {
+    pub fn observe(&mut self, now: Timestamp, image: &RgbImage, picture: Cells) -> bool {
         let starts = |from: usize, to: usize| (from..to.saturating_sub(SIDE - 1)).step_by(SIDE);
         let corners = starts(picture.min.y, picture.max.y)
             .flat_map(|y| starts(picture.min.x, picture.max.x).map(move |x| (x, y)));
@@ -40,6 +41,6 @@ impl FreezeDetector {
         if means.len() != self.anchor.len() || changed as f32 >= LIVE_SHARE * lit as f32 {
             (self.anchor, self.since) = (means, now);
         }
-        now.saturating_sub(self.since) >= STILL_AFTER
+        now.since(self.since) >= STILL_AFTER
     }
 }

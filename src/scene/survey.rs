@@ -14,6 +14,7 @@ use super::tiles::Tiles;
 use crate::model::card::Mode;
 use crate::pixels::format::Layout;
 use crate::pixels::geometry::Rect;
+use crate::time::Timestamp;
 
 /// Mucosa is at least this red, and a room seldom is.
 const TISSUE_TINT: f32 = 0.12;
@@ -70,19 +71,6 @@ impl Survey {
     pub fn area_or_frame(&self) -> Rect {
         self.area.unwrap_or(self.layout.rect())
     }
-
-    /// The model to run and the area to show it. `wanted` is a fixed mode, or `None` to follow the picture.
-    pub fn target(&self, wanted: Option<Mode>) -> Option<(Mode, Rect)> {
-        let mode = wanted.or(self.modality).filter(|&mode| self.modality.is_none_or(|modality| modality == mode))?;
-        Some((mode, self.area.filter(|_| self.content == Content::Picture)?))
-    }
-
-    /// Whether a video should be looked at again. That is sooner while analysis waits for a picture.
-    pub fn is_due(&self, taken: Duration, now: Duration) -> bool {
-        let interval = if self.content == Content::Picture { Surveyor::INTERVAL } else { Surveyor::INTERVAL / 3 };
-        // A little early, so that a frame which is due to the millisecond is not missed.
-        now.abs_diff(taken) >= interval.mul_f32(0.95)
-    }
 }
 
 /// Surveys a video, holding its answers steady.
@@ -96,7 +84,7 @@ pub struct Surveyor {
     free_space: FreeSpaceHistory,
     modality: Option<Mode>,
     /// Since when every look has seen the other kind.
-    other_since: Option<Duration>,
+    other_since: Option<Timestamp>,
 }
 
 impl Surveyor {
@@ -117,18 +105,18 @@ impl Surveyor {
     /// As [`Survey::of`], with the fixed area and the room.
     pub fn still(&mut self, thumbnail: &Thumbnail) -> Survey {
         let image = thumbnail.to_rgb();
-        self.free_space.observe(Duration::ZERO, FreeSpace::of(&image, thumbnail.step(), thumbnail.source().rect()));
+        self.free_space.observe(Timestamp::START, FreeSpace::of(&image, thumbnail.step(), thumbnail.source().rect()));
         Survey::measure(thumbnail, &image, self.fixed_area)
     }
 
-    pub fn observe(&mut self, now: Duration, thumbnail: &Thumbnail) -> Survey {
+    pub fn observe(&mut self, now: Timestamp, thumbnail: &Thumbnail) -> Survey {
         let image = thumbnail.to_rgb();
         let seen = Survey::measure(thumbnail, &image, self.fixed_area);
         let is_other = seen.modality.is_some()
             && seen.modality != self.modality
             && (seen.content != Content::Blank || self.modality.is_none());
         self.other_since = is_other.then(|| self.other_since.unwrap_or(now));
-        let due = |since: Duration| self.modality.is_none() || now.saturating_sub(since) >= Self::SWITCH_AFTER;
+        let due = |since: Timestamp| self.modality.is_none() || now.since(since) >= Self::SWITCH_AFTER;
         if self.other_since.is_some_and(due) {
             // The other kind has its own place on the screen.
             (self.modality, self.other_since, self.areas) = (seen.modality, None, AreaTracker::default());
@@ -143,6 +131,7 @@ impl Surveyor {
         let held = self.areas.observe(now, seen.layout, found, has_edge);
         let area = self.fixed_area.filter(|&fixed| seen.area == Some(fixed)).or(held);
         let is_frozen = area.is_some_and(|area| self.freeze.observe(now, &image, thumbnail.cells(area)));
+        self.free_space.forget_unless_of(seen.layout.rect());
         // A test signal covers the screen only while it lasts, and is nothing to keep off.
         if !seen.content.is_test_signal() {
             self.free_space.observe(now, FreeSpace::of(&image, thumbnail.step(), seen.layout.rect()));

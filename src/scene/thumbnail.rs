@@ -10,7 +10,6 @@ use crate::pixels::geometry::{Cells, Rect};
 const CELLS: u32 = 320;
 
 /// Every n-th row of a frame, as stored. Picking columns and converting colour wait for [`Self::to_rgb`].
-#[derive(Clone)]
 pub struct Thumbnail {
     source: Layout,
     planes: [Vec<u8>; 3],
@@ -21,6 +20,18 @@ impl Default for Thumbnail {
     fn default() -> Self {
         let room = (CELLS * MAX_WIDTH * 4) as usize;
         Self { source: Layout::rgb(0, 0), planes: [(); 3].map(|()| Vec::with_capacity(room)) }
+    }
+}
+
+impl Clone for Thumbnail {
+    /// Keeps the reserved capacity, which a derived clone would lose.
+    fn clone(&self) -> Self {
+        let copy = |plane: &Vec<u8>| {
+            let mut copy = Vec::with_capacity(plane.capacity());
+            copy.extend_from_slice(plane);
+            copy
+        };
+        Self { source: self.source, planes: self.planes.each_ref().map(copy) }
     }
 }
 

@@ -24,18 +24,20 @@ impl<'a> Unknown<'a> {
 
     /// The valid word that this is, but for its letter case and punctuation.
     pub fn same_word(&self) -> Option<&'a str> {
-        self.valid.iter().copied().find(|&valid| plain(valid) == plain(self.word))
+        self.valid.iter().copied().find(|&valid| normalised(valid) == normalised(self.word))
     }
 }
 
-fn plain(word: &str) -> String {
+/// Without the differences of letter case and punctuation that a file may have.
+pub fn normalised(word: &str) -> String {
     word.trim().to_lowercase().replace('-', "_")
 }
 
 /// "; did you mean `x`?", or nothing if no candidate is close.
 pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    let word: String = plain(word).chars().take(64).collect();
-    let scored = candidates.into_iter().map(|candidate| (strsim::jaro_winkler(&word, &plain(candidate)), candidate));
+    let word: String = normalised(word).chars().take(64).collect();
+    let scored =
+        candidates.into_iter().map(|candidate| (strsim::jaro_winkler(&word, &normalised(candidate)), candidate));
     let nearest = scored.filter(|(score, _)| *score >= ALIKE).max_by(|a, b| a.0.total_cmp(&b.0));
     nearest.map(|(_, candidate)| format!("; did you mean `{candidate}`?")).unwrap_or_default()
 }
@@ -44,7 +46,7 @@ pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str
 pub fn explain<T: DeserializeOwned>(message: &str, line: &str) -> String {
     if let Some(Unknown { is_key, word, valid }) = Unknown::from_message(message) {
         let (kind, list) = (if is_key { "key" } else { "value" }, valid.join("`, `"));
-        let homes = if is_key { homes::<T>(word) } else { Vec::new() };
+        let homes = if is_key { homes::<T>(word, &valid) } else { Vec::new() };
         let advice = match did_you_mean(word, valid) {
             _ if !homes.is_empty() => format!(" here; it belongs {}.", homes.join(" or ")),
             advice if advice.is_empty() => ".".into(),
@@ -67,13 +69,17 @@ pub fn explain<T: DeserializeOwned>(message: &str, line: &str) -> String {
     format!("{}{hint}", in_plain_words(message))
 }
 
-/// Where a key of this name would be right.
-fn homes<T: DeserializeOwned>(word: &str) -> Vec<String> {
+/// Where a key of this name would be right. A common word such as `enabled` could mean anything under another
+/// table, so only a compound name is taken for another table's key, unless the heading seems to be missing.
+fn homes<T: DeserializeOwned>(word: &str, valid_here: &[&str]) -> Vec<String> {
+    let (word, keys) = (normalised(word), schema::keys::<T>());
+    let is_top_level = keys.iter().all(|key| key.split('.').next().is_some_and(|first| valid_here.contains(&first)));
     let home = |key: &String| match key.rsplit_once('.') {
-        Some((table, name)) => (name == plain(word)).then(|| format!("under [{table}]")),
-        None => (*key == plain(word)).then(|| "above the first [table] heading".into()),
+        Some((table, name)) if name == word && (is_top_level || name.contains('_')) => Some(format!("under [{table}]")),
+        None if *key == word => Some("above the first [table] heading".into()),
+        _ => None,
     };
-    schema::keys::<T>().iter().filter_map(home).collect()
+    keys.iter().filter_map(home).collect()
 }
 
 /// serde names Rust's types.

@@ -8,7 +8,8 @@ use serde::de::DeserializeOwned;
 use toml::Value;
 
 use super::advice::{self, Unknown};
-use super::{TextError, locate, read};
+use super::{KeyError, TextError, locate, read};
+use crate::os::private::Private;
 
 /// Far above any configuration, card or recipe.
 const MAX_BYTES: u64 = 1 << 20;
@@ -25,8 +26,17 @@ pub struct Document {
 pub struct Mistake {
     path: PathBuf,
     /// Its number and its text.
-    line: Option<(usize, String)>,
-    problem: String,
+    line: Option<(usize, Private<String>)>,
+    problem: Box<Problem>,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    /// The parser quotes whatever it stumbled on.
+    #[error("{0}")]
+    Syntax(Private<String>),
+    #[error(transparent)]
+    Value(KeyError),
 }
 
 impl Document {
@@ -60,26 +70,25 @@ impl Document {
                     let is_whole = |span: &Range<usize>| span.end == 0 && error.message().starts_with("missing");
                     let line = span.filter(|span| !is_whole(span)).map(|span| locate::line_at(&text, span.start));
                     let quoted = line.and_then(|line| self.text.lines().nth(line - 1)).unwrap_or_default();
-                    return Err(self.mistake(line, advice::explain::<T>(error.message(), quoted)));
+                    let explanation = advice::explain::<T>(error.message(), quoted);
+                    return Err(self.mistake(line, Problem::Syntax(Private(explanation))));
                 }
             }
             respelt += 1;
         }
     }
 
-    /// Points at the line that a problem speaks of. It is found by its key, best written `[table] key`, and by a
-    /// value in backticks or after "not".
-    pub fn blame(&self, problem: impl fmt::Display) -> Mistake {
-        let problem = problem.to_string();
-        self.mistake(locate::line_of(&self.text, &problem), problem)
+    /// Adds the file and the line of the error's key.
+    pub fn locate(&self, error: KeyError) -> Mistake {
+        self.mistake(locate::line_of_key(&self.text, &error.key), Problem::Value(error))
     }
 
-    fn mistake(&self, line: Option<usize>, problem: String) -> Mistake {
+    fn mistake(&self, line: Option<usize>, problem: Problem) -> Mistake {
         let quote = |number: usize| {
             let letters = self.text.lines().nth(number - 1).unwrap_or_default().chars().take(MAX_QUOTED_LETTERS);
-            (number, letters.map(|letter| if letter.is_control() { ' ' } else { letter }).collect())
+            (number, Private(letters.map(|letter| if letter.is_control() { ' ' } else { letter }).collect()))
         };
-        Mistake { path: self.path.clone(), line: line.map(quote), problem }
+        Mistake { path: self.path.clone(), line: line.map(quote), problem: problem.into() }
     }
 }
 

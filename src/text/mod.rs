@@ -2,6 +2,7 @@
 
 mod advice;
 mod document;
+mod key_error;
 mod locate;
 mod schema;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub use advice::did_you_mean;
 pub use document::{Document, Mistake};
+pub use key_error::KeyError;
 pub use schema::keys;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
@@ -35,6 +37,7 @@ pub fn read(path: &Path, limit: u64) -> Result<String, TextError> {
     }
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
+        _ if bytes.contains(&0) => Err(failed(io::Error::other("it is not a text file"))),
         _ => Err(failed(io::Error::other("it is not UTF-8 text; save it as UTF-8"))),
     }
 }

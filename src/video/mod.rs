@@ -10,24 +10,45 @@ pub mod plugins;
 mod pool;
 pub mod rig;
 
+use std::time::Duration;
+
 pub use buffer::VideoFrame;
 pub use capture::{CaptureDevice, Generator, Outage, Reception, Source, Timings, capture_devices, supervise};
 pub use chime::chime;
 pub use display::monitor::{Card, Cards, Connector, Mode, display_cards, has_desktop};
-pub use display::{Display, Output, Screen};
+pub use display::{Display, DisplayKind, ModeChanges, Output, Screen};
 pub use files::decode;
 use gstreamer as gst;
+use gstreamer::prelude::*;
+
+use crate::os::private::{Private, Text};
+
+/// Elements whose errors name no file, only a device or a mode.
+const HARDWARE_ELEMENTS: [&str; 5] = ["v4l2src", "kmssink", "nvvidconv", "nvdrmvideosink", "alsasink"];
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum VideoError {
     #[error("cannot start GStreamer: {0}")]
     Init(gst::glib::Error),
     #[error("cannot build the pipeline `{description}`: {cause}")]
-    Parse { description: String, cause: gst::glib::Error },
+    Parse { description: Private<String>, cause: Private<gst::glib::Error> },
+    /// In the words of the element that failed, which may quote a file's name.
+    #[error("{0}")]
+    Element(Text),
     #[error("{0}")]
     Stream(String),
     #[error("the signal is not supported: {0}")]
     Unsupported(String),
+}
+
+impl VideoError {
+    fn parse(description: &str, cause: gst::glib::Error) -> Self {
+        Self::Parse { description: Private(description.into()), cause: Private(cause) }
+    }
+
+    fn is_private(&self) -> bool {
+        matches!(self, Self::Parse { .. } | Self::Element(Text::Private(_)))
+    }
 }
 
 impl From<gst::glib::BoolError> for VideoError {
@@ -38,42 +59,46 @@ impl From<gst::glib::BoolError> for VideoError {
 
 /// Builds a pipeline of at least two elements.
 fn launch(description: &str) -> Result<gst::Pipeline, VideoError> {
-    use gst::prelude::*;
     gst::init().map_err(VideoError::Init)?;
     gstreamer_log::filter_harmless();
     let pipeline = gst::parse::launch_full(description, None, gst::ParseFlags::FATAL_ERRORS);
-    let pipeline = pipeline.map_err(|cause| VideoError::Parse { description: description.into(), cause })?;
-    pipeline.downcast().map_err(|_| VideoError::Stream(format!("`{description}` is not a pipeline")))
+    let pipeline = pipeline.map_err(|cause| VideoError::parse(description, cause))?;
+    pipeline.downcast().map_err(|_| VideoError::Stream("a pipeline needs at least two elements".into()))
 }
 
 /// An element that we named in a pipeline's description.
 fn element(pipeline: &gst::Pipeline, name: &str) -> gst::Element {
-    gst::prelude::GstBinExt::by_name(pipeline, name).expect("the description names this element")
+    pipeline.by_name(name).expect("the description names this element")
 }
 
 /// Waits for the pipeline to end or fail. Every other message is dropped, so that none pile up.
-fn outcome(pipeline: &gst::Pipeline, timeout: std::time::Duration) -> Option<Result<(), VideoError>> {
-    use gst::prelude::*;
+fn outcome(pipeline: &gst::Pipeline, timeout: Duration) -> Option<Result<(), VideoError>> {
+    outcome_on(&pipeline.bus()?, timeout)
+}
+
+/// As [`outcome`]. A thread that waits again and again keeps the bus, since asking for it locks the pipeline.
+fn outcome_on(bus: &gst::Bus, timeout: Duration) -> Option<Result<(), VideoError>> {
     let kinds = [gst::MessageType::Error, gst::MessageType::Eos];
-    let bus = pipeline.bus()?;
     // With no time to wait, the timed call does not look at all.
     let message =
         bus.pop_filtered(&kinds).or_else(|| bus.timed_pop_filtered(gst::ClockTime::try_from(timeout).ok(), &kinds))?;
     let gst::MessageView::Error(error) = message.view() else { return Some(Ok(())) };
-    log::debug!("{}", error.debug().unwrap_or_default());
-    let because = |flow: &str| error.debug().is_some_and(|debug| debug.contains(flow));
-    Some(Err(if because("not-negotiated") {
+    let details = error.debug().unwrap_or_default();
+    log::debug!("{}", Private(&details));
+    // GStreamer gives the flow error that stopped a stream only in these details.
+    Some(Err(if details.contains("not-negotiated") {
         VideoError::Unsupported("no format suits both ends of the pipeline".into())
-    } else if because("not-linked") {
+    } else if details.contains("not-linked") {
         VideoError::Stream("there is no video stream, or it changes its codec".into())
     } else {
-        VideoError::Stream(error.error().to_string().replace('\n', " "))
+        let text = error.error().to_string().replace('\n', " ");
+        let factory = error.src().and_then(|source| source.downcast_ref::<gst::Element>()?.factory());
+        let is_hardware = factory.is_some_and(|factory| HARDWARE_ELEMENTS.contains(&factory.name().as_str()));
+        VideoError::Element(if is_hardware { Text::Public(text) } else { Text::Private(text) })
     }))
 }
 
 /// The reason that a failed pipeline gives on its bus, or else `otherwise`.
 fn failure(pipeline: &gst::Pipeline, otherwise: &str) -> VideoError {
-    outcome(pipeline, std::time::Duration::ZERO)
-        .and_then(Result::err)
-        .unwrap_or_else(|| VideoError::Stream(otherwise.into()))
+    outcome(pipeline, Duration::ZERO).and_then(Result::err).unwrap_or_else(|| VideoError::Stream(otherwise.into()))
 }

@@ -2,7 +2,7 @@ use std::fs;
 
 use endocart::pixels::still;
 
-use crate::rig::*;
+use crate::kit::*;
 
 #[test]
 fn stills_are_analysed_and_bad_files_are_named_without_stopping_the_rest() {

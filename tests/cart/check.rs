@@ -3,9 +3,27 @@
 use std::fs;
 use std::path::Path;
 
-use crate::rig::*;
+use crate::kit::*;
 
-const CARD: &str = include_str!("../../engines/colon.toml");
+const CARD: &str = r#"format = 1
+name = "test"
+mode = "colon"
+simulated = false
+classes = ["non-neoplastic", "neoplastic"]
+files.int8 = { path = "test.onnx", sha256 = "" }
+[input]
+width = 64
+height = 64
+[thresholds]
+lesion = 0.5
+[thresholds.class_by_name]
+non-neoplastic = 0.9
+[reference]
+image = "a.png"
+lesion = "b.png"
+level = 0.5
+class = "neoplastic"
+"#;
 
 fn refusal(folder: &Path, text: &str) -> String {
     fs::write(folder.join("cart.toml"), text).unwrap();
@@ -22,6 +40,8 @@ fn a_mistake_gets_its_line_and_the_nearest_thing_that_is_valid() {
         ("\n[captrue]", 2, "did you mean `capture`?"),
         ("[inference]\nprecision = 'fp61'", 2, "did you mean `fp16`?"),
         ("[latency]\nconfirm_ms = 5", 2, "it belongs under [markers]"),
+        ("\nvolume = 0.5", 2, "it belongs under [sound]"),
+        ("[markers]\nenabled = false", 2, "unknown key `enabled`. Valid here"),
         ("[inference]\nmode = 'eus'", 2, "above the first [table]"),
         ("[latency]\nmax_video_ms = '50 ms'", 2, "a whole number of 0 or more; write it with no quotes"),
         ("\nmode = “eus”", 2, "straight quotes"),
@@ -48,8 +68,9 @@ fn a_mistake_in_a_card_gets_the_cards_line() {
     let folder = tempfile::tempdir().unwrap();
     for (right, wrong, advice) in [
         ("format = 1", "format = 9", "is unknown"),
-        ("width = 224", "width = 4", "from 16 to 2048"),
+        ("width = 64", "width = 4", "from 16 to 2048"),
         ("lesion = 0.5", "lesion = 50.0", "from 0 to 1"),
+        ("non-neoplastic = 0.9", "non-neoplastc = 0.9", "did you mean `non-neoplastic`?"),
         ("mode = \"colon\"", "mode = \"colno\"", "did you mean `colon`?"),
         ("\nclass = \"", "\nclass = \"x", "did you mean"),
     ] {

@@ -7,7 +7,7 @@ use endocart::inference::model::Model;
 use endocart::model::card::Mode;
 use endocart::video::Source;
 
-use crate::rig::*;
+use crate::kit::*;
 
 fn load(bytes: impl AsRef<[u8]>) -> Result<Config, String> {
     let path = tempfile::NamedTempFile::new_in("/tmp").unwrap();

@@ -1,41 +1,32 @@
 //! `endocart ctl`, reloading, the chime, and what the status says of the picture.
 
 use std::fs;
-use std::process::Output;
+use std::io::Write;
+use std::os::unix::net::UnixStream;
 
 use endocart::daemon::status::Analysis;
+use endocart::daemon::threads::Component;
 use endocart::model::card::Mode;
 use image::RgbImage;
 use rustix::process::Signal;
 
-use crate::rig::*;
-
-const UNHURRIED: &str = "latency = { max_video_ms = 10000, max_result_age_ms = 10000 }";
-
-fn ctl(cart: &Cart, order: &str) -> Output {
-    endocart(cart.folder.path()).args(["ctl", "--config", "cart.toml"]).args(order.split(' ')).output().unwrap()
-}
-
-fn edit(cart: &Cart, change: impl FnOnce(String) -> String) {
-    let path = cart.folder.path().join("cart.toml");
-    fs::write(&path, change(fs::read_to_string(&path).unwrap())).unwrap();
-}
+use crate::kit::*;
 
 /// Pixels of a warning's amber beside the picture.
-fn amber(frame: &RgbImage, screen: &Screen) -> usize {
-    frame.enumerate_pixels().filter(|&(x, _, pixel)| x < screen.area.min_x() && pixel.0 == [255, 200, 0]).count()
+fn warning(frame: &RgbImage, screen: &Screen) -> usize {
+    amber(frame, euclid::rect(0, 0, screen.area.min_x(), HEIGHT))
 }
 
 #[test]
 fn markers_off_stays_on_screen_beside_the_still_tag_and_the_inset_stays_off_picture_and_text() {
     let screen = Screen::polyp();
     let (lesion, mut cart) = (screen.lesion.unwrap(), Cart::start(&screen.image, &frozen("RGB"), UNHURRIED));
-    let still = cart.until_frame(|frame| is_marked(frame, lesion) && amber(frame, &screen) > 200);
+    let still = cart.until_frame(|frame| is_marked(frame, lesion) && warning(frame, &screen) > 200);
     assert!(cart.status().still);
 
-    assert!(String::from_utf8(ctl(&cart, "markers").stdout).unwrap().contains("markers off"));
-    cart.until_frame(|frame| !is_marked(frame, lesion) && 2 * amber(frame, &screen) > 3 * amber(&still, &screen));
-    assert!(ctl(&cart, "markers ON").status.success() && ctl(&cart, "attention on").status.success());
+    assert!(String::from_utf8(cart.ctl("markers").stdout).unwrap().contains("markers off"));
+    cart.until_frame(|frame| !is_marked(frame, lesion) && 2 * warning(frame, &screen) > 3 * warning(&still, &screen));
+    assert!(cart.ctl("markers ON").status.success() && cart.ctl("attention on").status.success());
     let changed = |frame: &RgbImage| frame.pixels().zip(still.pixels()).filter(|(a, b)| a != b).count();
     let shown = cart.until_frame(|frame| is_marked(frame, lesion) && changed(frame) > 5000);
     for (x, y, pixel) in shown.enumerate_pixels() {
@@ -44,7 +35,7 @@ fn markers_off_stays_on_screen_beside_the_still_tag_and_the_inset_stays_off_pict
         assert!(!is_kept || pixel == still.get_pixel(x, y), "({x}, {y}) was drawn on");
     }
 
-    ctl(&cart, "setup on");
+    cart.ctl("setup on");
     cart.until_frame(|frame| frame.pixels().filter(|pixel| pixel.0 == [191, 0, 191]).count() > 500);
 }
 
@@ -54,7 +45,7 @@ fn markers_come_back_when_the_scope_has_been_out_and_bars_pause_analysis() {
     let cart = Cart::start(&RgbImage::new(1, 1), &source, "display.pipeline = 'fakesink'\nmarkers.back_on_after_s = 1");
     let status = cart.until_status(|status| status.reason.as_deref() == Some("colour bars"));
     assert_eq!((status.analysis, status.results.results, status.still), (Analysis::Paused, 0, false));
-    assert!(String::from_utf8(ctl(&cart, "markers off").stdout).unwrap().contains("markers off"));
+    assert!(String::from_utf8(cart.ctl("markers off").stdout).unwrap().contains("markers off"));
     cart.until_status(|status| status.switches.markers);
 }
 
@@ -69,7 +60,9 @@ fn a_lesion_chimes_once_and_a_missing_sound_device_changes_nothing() {
         );
         let status = cart.until_status(|status| status.frames.marked > 30);
         assert_eq!((status.analysis, status.results.restarts), (Analysis::Active, 0));
-        if sound.contains("chimes") {
+        if !sound.contains("chimes") {
+            cart.until_status(|status| status.faults == [Component::Chime]);
+        } else {
             let bytes = until(|| fs::read(cart.folder.path().join("chimes")).ok().filter(|bytes| !bytes.is_empty()));
             let loudest = bytes.as_chunks().0.iter().map(|&sample| i16::from_le_bytes(sample)).max().unwrap();
             assert!(
@@ -86,34 +79,34 @@ fn a_reload_applies_markers_labels_and_models_and_a_bad_file_changes_nothing() {
     let screen = Screen::polyp();
     let settings = format!("{UNHURRIED}\nmodels.colon = 'off'\nlabels.still = 'I'");
     let (lesion, mut cart) = (screen.lesion.unwrap(), Cart::start(&screen.image, &frozen("RGB"), &settings));
-    cart.until_frame(|frame| amber(frame, &screen) > 0);
+    cart.until_frame(|frame| warning(frame, &screen) > 0);
 
-    edit(&cart, |text| text.replace("'off'", "'bundled'"));
-    assert_eq!(ctl(&cart, "reload").stdout, b"reloaded\n");
-    let before = cart.until_frame(|frame| is_marked(frame, lesion) && amber(frame, &screen) > 0);
+    cart.edit_config(|text| text.replace("'off'", "'bundled'"));
+    assert_eq!(cart.ctl("reload").stdout, b"reloaded\n");
+    let before = cart.until_frame(|frame| is_marked(frame, lesion) && warning(frame, &screen) > 0);
     let process = cart.status().analysis_pid;
 
-    edit(&cart, |text| text.replace("'I'", "'STANDBILD'") + "\nmarkers.scale = 2");
+    cart.edit_config(|text| text.replace("'I'", "'STANDBILD'") + "\nmarkers.scale = 2");
     signal(cart.daemon.id(), Signal::HUP);
     let is_larger = |frame: &RgbImage| 2 * green(frame, screen.area) > 3 * green(&before, screen.area);
-    cart.until_frame(|frame| is_larger(frame) && amber(frame, &screen) > 3 * amber(&before, &screen));
+    cart.until_frame(|frame| is_larger(frame) && warning(frame, &screen) > 3 * warning(&before, &screen));
 
     for (good, bad, named) in [
         ("scale = 2", "scale = 9", "scale"),
         ("'bundled'", "'absent.toml'", "absent.toml"),
         ("'STANDBILD'", "'静止'", "font"),
     ] {
-        edit(&cart, |text| text.replace(good, bad));
-        let output = ctl(&cart, "reload");
+        cart.edit_config(|text| text.replace(good, bad));
+        let output = cart.ctl("reload");
         assert!(
             !output.status.success() && stderr(&output).contains(named) && stderr(&output).contains("line "),
             "{}",
             stderr(&output)
         );
-        edit(&cart, |text| text.replace(bad, good));
+        cart.edit_config(|text| text.replace(bad, good));
     }
-    edit(&cart, |text| text.replace("max_video_ms = 10000", "max_video_ms = 9000"));
-    assert!(String::from_utf8(ctl(&cart, "reload").stdout).unwrap().contains("but for [latency]"));
+    cart.edit_config(|text| text.replace("max_video_ms = 10000", "max_video_ms = 9000"));
+    assert!(String::from_utf8(cart.ctl("reload").stdout).unwrap().contains("but for [latency]"));
     cart.until_frame(is_larger);
     let status = cart.status();
     assert_eq!((status.analysis_pid, status.results.restarts), (process, 0));
@@ -127,16 +120,16 @@ fn neither_a_change_of_mode_nor_of_model_drops_a_frame() {
         until(|| (cart.show(&screen.image), cart.status()).1.analysis.eq(&wanted).then_some(()));
     };
     until_analysis(&mut cart, Analysis::Active);
-    ctl(&cart, "mode");
+    cart.ctl("mode");
     until_analysis(&mut cart, Analysis::Paused);
     assert_eq!(cart.status().reason.unwrap(), "optical picture, in EUS mode");
-    edit(&cart, |text| text.replace("'bundled'", "'mistyped.toml'"));
-    assert!(stderr(&ctl(&cart, "reload")).contains("mistyped.toml"));
-    edit(&cart, |text| text.replace("'mistyped.toml'", "'bundled'"));
-    ctl(&cart, "mode colon");
+    cart.edit_config(|text| text.replace("'bundled'", "'mistyped.toml'"));
+    assert!(stderr(&cart.ctl("reload")).contains("mistyped.toml"));
+    cart.edit_config(|text| text.replace("'mistyped.toml'", "'bundled'"));
+    cart.ctl("mode colon");
     until_analysis(&mut cart, Analysis::Active);
     assert_eq!(cart.status().model.unwrap().mode, Mode::Colon);
-    edit(&cart, |text| text + "\nmodels.colon = 'off'");
+    cart.edit_config(|text| text + "\nmodels.colon = 'off'");
     signal(cart.daemon.id(), Signal::HUP);
     until_analysis(&mut cart, Analysis::Off);
     let status = cart.status();
@@ -152,9 +145,74 @@ fn a_configured_picture_area_is_used_where_the_frame_holds_it() {
         "display.pipeline = 'fakesink'\npicture.area = [201, 20, 300, 280]",
     );
     cart.until_status(|status| status.area == Some([200, 20, 301, 280]) && status.results.results > 0);
-    edit(&cart, |text| text.replace("300, 280", "1300, 280"));
-    ctl(&cart, "reload");
+    cart.edit_config(|text| text.replace("300, 280", "1300, 280"));
+    cart.ctl("reload");
     cart.until_status(|status| {
         status.area.is_some_and(|[x, y, width, height]| overlap(euclid::rect(x, y, width, height), screen.area) > 0.95)
     });
+}
+
+#[test]
+fn check_and_reload_refuse_a_model_that_cannot_load_and_the_running_one_stays() {
+    let settings = format!("{UNHURRIED}\ndisplay.pipeline = 'fakesink'\nmodels.colon = 'dye.toml'");
+    let setup =
+        Setup::new(&format!("capture.pipeline = '{}'\n{settings}", frozen("RGB"))).screen(&Screen::clear().image);
+    models::dye(setup.folder.path());
+    models::write(setup.folder.path(), "garbage", b"no network at all");
+    let card = fs::read_to_string(setup.path("dye.toml")).unwrap();
+    fs::write(setup.path("misfit.toml"), card.replace("width = 64", "width = 32")).unwrap();
+    let cart = setup.start();
+    let before = cart.until_status(|status| status.analysis == Analysis::Active);
+
+    for (name, reason) in [("garbage.toml", "ONNX"), ("misfit.toml", "shape"), ("dye.onnx", "name its card")] {
+        cart.edit_config(|text| text.replace("dye.toml", name));
+        for output in [cart.run("check"), cart.ctl("reload")] {
+            let said = stderr(&output);
+            assert!(!output.status.success() && said.contains(reason) && said.contains("[models] colon"), "{said}");
+        }
+        cart.edit_config(|text| text.replace(name, "dye.toml"));
+    }
+    let after = cart.until_status(|status| status.results.results > before.results.results);
+    assert_eq!((after.analysis, after.analysis_pid), (Analysis::Active, before.analysis_pid));
+}
+
+#[test]
+fn a_mode_without_a_model_is_refused() {
+    // The second source may be a device, which the bundled EUS model does not get unless it is named.
+    for (source, models) in [("videotestsrc is-live=true", "models.eus = 'off'"), ("fdsrc ! rawvideoparse", "")] {
+        let settings = format!("display.pipeline = 'fakesink'\nmodels.colon = 'off'\n{models}");
+        let cart = Cart::start(&RgbImage::new(1, 1), source, &settings);
+        let before = cart.status().switches;
+        for order in ["mode eus", "mode"] {
+            let output = cart.ctl(order);
+            assert!(!output.status.success() && stderr(&output).contains("[models] eus"), "{output:?}");
+        }
+        assert_eq!(cart.status().switches, before);
+    }
+}
+
+#[test]
+fn idle_clients_hold_nobody_up_and_a_request_that_was_given_up_is_not_applied() {
+    let settings = "display.pipeline = 'fakesink'\nmodels.colon = 'off'";
+    let cart = Cart::start(&RgbImage::new(1, 1), "videotestsrc is-live=true", settings);
+    cart.status();
+    let mut idle: Vec<_> = (0..20).map(|_| UnixStream::connect(cart.socket()).unwrap()).collect();
+    idle[0].write_all(b"\"Sta").unwrap();
+    assert!(stdout(&cart.ctl("sound off")).contains("sound off"));
+
+    signal(cart.daemon.id(), Signal::STOP);
+    assert!(!cart.ctl("attention on").status.success());
+    signal(cart.daemon.id(), Signal::CONT);
+    let resumed = cart.status().frames.shown;
+    assert!(!cart.until_status(|status| status.frames.shown > resumed + 5).switches.attention);
+}
+
+#[test]
+fn a_second_daemon_on_the_same_socket_does_not_start() {
+    let settings = "display.pipeline = 'fakesink'\nmodels.colon = 'off'";
+    let cart = Cart::start(&RgbImage::new(1, 1), "videotestsrc is-live=true", settings);
+    cart.status();
+    let second = cart.run("run");
+    assert!(second.status.code() == Some(1) && stderr(&second).contains("another daemon"), "{second:?}");
+    cart.status();
 }

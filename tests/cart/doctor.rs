@@ -4,13 +4,13 @@ use std::fs;
 use std::path::PathBuf;
 
 use endocart::config::Config;
-use endocart::daemon::sandbox::View;
+use endocart::daemon::service::sandbox::SandboxView;
 use endocart::doctor::inventory::Inventory;
 use endocart::doctor::{Verdict, platform, sandbox};
 use endocart::os::machine::Machine;
 use endocart::video::{CaptureDevice, Outage, Reception};
 
-use crate::rig::*;
+use crate::kit::*;
 
 fn machine_with(files: &[(&str, &str)]) -> (tempfile::TempDir, Machine) {
     let root = tempfile::tempdir().unwrap();
@@ -43,10 +43,10 @@ fn a_slow_and_hot_jetson_is_told_its_own_boards_fastest_mode() {
 fn a_gpu_that_the_sandbox_hides_or_bars_is_a_failure() {
     let (_root, machine) = machine_with(&[]);
     let nodes = [("/dev/nvmap", "video"), ("/dev/dri/renderD128", "render"), ("/dev/video0", "video")];
-    let view = View {
+    let view = SandboxView {
         devices: [("/dev/dri/renderD128".into(), Some("not permitted".into())), ("/dev/video0".into(), None)].into(),
         has_core_dumps: false,
-        ..View::of_this_process(&Config::default())
+        ..SandboxView::of_this_process(&Config::default().inference.cache)
     };
     let checks = sandbox::examine(&machine, &view, &nodes.map(|(node, group)| (PathBuf::from(node), group)));
     let failures: Vec<_> = checks.iter().filter(|check| check.verdict == Verdict::Failure).collect();
@@ -100,4 +100,16 @@ fn a_running_daemon_is_examined_and_its_bundle_names_no_patient() {
         "{bundle}"
     );
     assert!(stderr(&doctor()).contains("name a new file"));
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_the_only_failure() {
+    let folder = tempfile::tempdir().unwrap();
+    let config = "capture.pipeline = 'videotestsrc'\ndisplay.pipeline = 'fakesink'\ncontrol.socket = 'control'\n\
+                  latency.max_video_ms = 0";
+    fs::write(folder.path().join("cart.toml"), config).unwrap();
+    let output = endocart(folder.path()).args(["doctor", "--config", "cart.toml", "--json"]).output().unwrap();
+    let checks = json_lines(&output).remove(0);
+    let failures = checks.as_array().unwrap().iter().filter(|check| check["verdict"] == "failure");
+    assert_eq!(failures.map(|check| &check["topic"]).collect::<Vec<_>>(), ["configuration"]);
 }

@@ -9,7 +9,7 @@ use endocart::model::card::Mode;
 use endocart::phantom::{self, Scene};
 use endocart::pixels::still;
 
-use crate::rig::*;
+use crate::kit::*;
 
 const QUIET: &str = "display.pipeline = 'fakesink'\nlatency.max_result_age_ms = 5000";
 

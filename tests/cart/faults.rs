@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::io::Write;
+use std::os::fd::AsRawFd;
 
 use endocart::daemon::status::{self, Analysis};
 use image::RgbImage;
 use rustix::process::Signal;
 
-use crate::rig::*;
+use crate::kit::*;
 
 const QUIET: &str = "display.pipeline = 'fakesink'";
 
@@ -31,7 +32,7 @@ fn video_goes_on_and_markers_expire_when_analysis_is_stopped_or_killed() {
             screen.image.get_pixel(lesion.center().x, lesion.center().y)
         );
         let socket = cart.socket();
-        cart.until_frame(|_| endocart::daemon::control::status(&socket).unwrap().analysis == Analysis::Off);
+        cart.until_frame(|_| endocart::daemon::controls::client::status(&socket).unwrap().analysis == Analysis::Off);
         cart.until_frame(|frame| is_marked(frame, lesion));
         let status = cart.status();
         assert_eq!((status.signal, status.results.restarts), (status::Signal::Live, restarts));
@@ -76,7 +77,6 @@ fn a_stalled_source_is_replaced_by_a_notice() {
         format!("fdsrc blocksize=1000000 ! rawvideoparse format=rgb width={WIDTH} height={HEIGHT} framerate=30/1");
     let settings = format!("models.colon = 'off'\ndisplay.pipeline = 'capsfilter caps={} ! fdsink'", caps("RGB"));
     let mut cart = Cart::start(&screen.image, &source, &settings);
-    let is_notice = |frame: &RgbImage| frame.get_pixel(0, 0).0 == [16, 24, 48];
     for _ in 0..2 {
         cart.until_frame(is_notice);
         assert_eq!(cart.status().signal, status::Signal::None);
@@ -118,4 +118,46 @@ fn a_recording_or_display_that_cannot_be_opened_is_named() {
         let output = endocart(folder.path()).args(["run", "--config", "cart.toml", "--input", input]).output().unwrap();
         assert!(output.status.code() == Some(1) && stderr(&output).contains(named), "{}", stderr(&output));
     }
+}
+
+#[test]
+fn an_engine_that_answers_nan_after_its_self_test_gives_way_to_the_next() {
+    let settings = format!("{QUIET}\nmodels.colon = 'nan.toml'\ninference = {{ backend = 'cpu', precision = 'fp16' }}");
+    let setup = Setup::new(&format!("capture.pipeline = '{}'\n{settings}", frozen("RGB")));
+    models::nan_on_mucosa(setup.folder.path());
+    let cart = setup.screen(&Screen::clear().image).logged().start();
+    cart.until_logged("runs on CPU in fp32");
+    let log = cart.log();
+    assert!(log.matches("runs on CPU in fp16").count() == 3 && log.contains("answered with NaN"), "{log}");
+    assert_eq!(cart.status().results.results, 0);
+}
+
+/// A process that is stuck in a driver cannot be waited for. Nor can one that is traced, until its tracer has been.
+#[test]
+fn an_analysis_process_that_cannot_be_collected_does_not_hold_up_its_successor() {
+    let cart = Cart::start(&Screen::clear().image, &frozen("UYVY"), QUIET);
+    let stuck = cart.until_status(|status| status.analysis_pid.is_some()).analysis_pid.unwrap();
+    // SAFETY: this request takes no pointer.
+    let is_traced = unsafe { libc::ptrace(libc::PTRACE_SEIZE, stuck, 0, 0) } == 0;
+    let Some(()) = or_skip(is_traced.then_some(()).ok_or("this user may not trace processes")) else { return };
+    signal(stuck, Signal::KILL);
+    cart.until_status(|status| status.analysis_pid.is_some_and(|next| next != stuck) && status.results.results > 0);
+    assert!(fs::exists(format!("/proc/{stuck}")).unwrap());
+    // SAFETY: a null status is allowed.
+    unsafe { libc::waitpid(stuck as i32, std::ptr::null_mut(), libc::__WALL) };
+    until(|| (!fs::exists(format!("/proc/{stuck}")).unwrap()).then_some(()));
+}
+
+#[test]
+fn the_analysis_process_inherits_no_device() {
+    let setup = Setup::new(&format!("capture.pipeline = 'videotestsrc is-live=true'\n{QUIET}"));
+    // Open as `v4l2src` holds its device: not closed on exec.
+    let device = fs::File::create(setup.path("device")).unwrap();
+    rustix::io::fcntl_setfd(&device, rustix::io::FdFlags::empty()).unwrap();
+    let cart = setup.start();
+    let analysis = cart.until_status(|status| status.analysis_pid.is_some()).analysis_pid.unwrap();
+    let holds_it = |process: u32| {
+        fs::read_link(format!("/proc/{process}/fd/{}", device.as_raw_fd())).is_ok_and(|file| file.ends_with("device"))
+    };
+    assert_eq!((holds_it(cart.daemon.id()), holds_it(analysis)), (true, false));
 }

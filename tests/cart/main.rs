@@ -10,10 +10,14 @@ mod controls;
 mod doctor;
 mod eus;
 mod faults;
+#[path = "../kit/mod.rs"]
+mod kit;
 mod picture;
+mod pipeline;
+mod policy;
+mod privacy;
 mod real_data;
 mod recovery;
 mod reference;
-mod rig;
 mod service;
 mod signals;

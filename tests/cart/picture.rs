@@ -10,9 +10,7 @@ use endocart::pixels::frame::Frame;
 use image::{Rgb, RgbImage};
 use rustix::process::Signal;
 
-use crate::rig::*;
-
-const UNHURRIED: &str = "latency = { max_video_ms = 10000, max_result_age_ms = 10000 }";
+use crate::kit::*;
 
 #[test]
 fn pixels_outside_the_markers_leave_bit_for_bit() {
@@ -65,9 +63,10 @@ fn the_model_sees_the_picture_area_and_never_the_overlay() {
         let mut pictures = Reader::new(&memory).unwrap();
         for _ in 0..5 {
             cart.until_frame(|frame| is_marked(frame, screen.lesion.unwrap()));
-            let (offer, picture) = pictures.newest();
-            assert!(overlap(offer.area, screen.area) > 0.97, "{:?}", offer.area);
-            assert!(picture.to_rgb() == Frame::from(&screen.image).crop(offer.area).to_rgb());
+            let (info, picture) = pictures.newest();
+            let area = info.target.area;
+            assert!(overlap(area, screen.area) > 0.97, "{area:?}");
+            assert!(picture.to_rgb() == Frame::from(&screen.image).crop(area).to_rgb());
         }
     }
 }
@@ -101,10 +100,7 @@ fn a_late_picture_says_so_and_is_counted() {
     let settings = "models.colon = 'off'\ndisplay.pipeline = 'identity sleep-time=80000 ! fdsink'";
     let mut cart = Cart::start(&screen.image, &frozen("RGB"), settings);
     let top = euclid::rect(screen.area.min_x() + 60, screen.area.min_y(), screen.area.width() - 120, 70);
-    let amber = |frame: &RgbImage| {
-        Frame::from(frame).crop(top).to_rgb().pixels().filter(|pixel| pixel.0 == [255, 200, 0]).count()
-    };
-    cart.until_frame(|frame| amber(frame) > 300);
+    cart.until_frame(|frame| amber(frame, top) > 300);
     assert!(cart.status().frames.late > 0);
 }
 

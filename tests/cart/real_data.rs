@@ -1,7 +1,6 @@
 //! Tests on public recordings, which are not part of this repository. `ENDOCART_DATA` names their folder.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use endocart::pixels::geometry::{Point, Rect};
@@ -11,17 +10,7 @@ use image::{Rgb, RgbImage};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::rig::*;
-
-fn data(name: &str) -> Option<PathBuf> {
-    let path =
-        std::env::var_os("ENDOCART_DATA").and_then(|folder| PathBuf::from(folder).join(name).canonicalize().ok());
-    if path.is_none() {
-        // The harness swallows what a passing test prints with `eprintln!`.
-        std::io::stderr().write_all(format!("SKIPPED: ENDOCART_DATA holds no {name}\n").as_bytes()).unwrap();
-    }
-    path
-}
+use crate::kit::*;
 
 #[test]
 fn the_daemon_outlines_the_polyp_of_a_real_recording() {

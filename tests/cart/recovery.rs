@@ -1,22 +1,18 @@
 //! The faults that the virtual cart's driver cannot cause, from a source that does as it is told.
 
-use std::io::Write;
-use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use endocart::daemon::control;
 use endocart::pixels::format::PixelFormat;
 use endocart::video::{self, Outage, Source};
 use gstreamer::{self as gst, glib};
 use gstreamer_video::gst_base::subclass::base_src::CreateSuccess;
 use gstreamer_video::gst_base::{self, prelude::*, subclass::prelude::*};
 use parking_lot::Mutex;
-use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::process::Signal;
 
-use crate::rig::*;
+use crate::kit::*;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Act {
@@ -156,23 +152,19 @@ fn each_fault_is_named_and_outlived_and_leaves_nothing_behind() {
 
 #[test]
 fn nothing_waits_for_a_log_that_nobody_reads() {
-    let (folder, _turn) = (tempfile::tempdir().unwrap(), alone());
     // Each end of this source is logged, and so is each death of the analysis process.
-    let config = "capture.pipeline = 'videotestsrc is-live=true num-buffers=5 ! video/x-raw,framerate=60/1'\n\
-                  display.pipeline = 'fakesink'\ncontrol.socket = 'control'";
-    std::fs::write(folder.path().join("cart.toml"), config).unwrap();
-    let (_unread, mut log) = std::io::pipe().unwrap();
-    fcntl_setfl(&log, OFlags::NONBLOCK).unwrap();
-    while log.write(b".").is_ok() {}
-    fcntl_setfl(&log, OFlags::empty()).unwrap();
-    let mut command = endocart(folder.path());
-    command.args(["run", "--config", "cart.toml"]).env("RUST_LOG", "debug").stdout(Stdio::null()).stderr(log);
-    let mut cart = Cart::adopt(folder, command.spawn().unwrap(), _turn);
+    let settings = "capture.pipeline = 'videotestsrc is-live=true num-buffers=5 ! video/x-raw,framerate=60/1'\n\
+                    display.pipeline = 'fakesink'";
+    let (_unread, log) = full_pipe();
+    let mut setup = Setup::new(settings).log_to(log);
+    // GStreamer's own lines do not go through the logger.
+    setup.command.env("RUST_LOG", "debug").env("GST_DEBUG", "4");
+    let mut cart = setup.start();
 
     let first = cart.until_status(|status| status.analysis_pid.is_some() && status.frames.shown > 0);
     signal(first.analysis_pid.unwrap(), Signal::KILL);
     cart.until_status(|status| status.results.restarts > 0 && status.frames.shown > first.frames.shown + 30);
-    assert!(control::status(&cart.socket()).unwrap().analysis_pid != first.analysis_pid);
+    assert!(cart.status().analysis_pid != first.analysis_pid);
     signal(cart.daemon.id(), Signal::TERM);
     assert!(cart.until_exit().success());
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use clap::CommandFactory;
 use endocart::config::Config;
-use endocart::daemon::vet::{Depth, vet};
+use endocart::daemon::validate::{self, Depth};
 use endocart::overlay::Message;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -79,7 +79,7 @@ fn every_command_is_in_the_manual() {
 fn every_profile_is_valid_and_listed() {
     let page = read("docs/configuration.md");
     for file in fs::read_dir(Path::new(ROOT).join("config")).unwrap().map(Result::unwrap) {
-        assert_eq!(vet(&Config::load(Some(&file.path())).unwrap(), Depth::Cards), Ok(()));
+        assert_eq!(validate::all(&Config::load(Some(&file.path())).unwrap(), Depth::Cards), Ok(()));
         assert!(page.contains(&format!("../config/{}", file.file_name().display())), "{file:?}");
     }
 }
@@ -94,4 +94,19 @@ fn every_test_that_the_safety_page_names_exists() {
     for test in tests {
         assert!(code.contains(&format!("fn {test}(")), "{test}");
     }
+}
+
+#[test]
+fn the_help_for_a_mode_lists_its_values_and_no_more() {
+    let mut program = endocart::cli::Command::command();
+    let help = program.find_subcommand_mut("analyze").unwrap().render_long_help().to_string();
+    assert!(help.contains("[possible values: colon, eus, auto]"), "{help}");
+}
+
+#[test]
+fn nothing_that_is_shipped_arms_fault_injection() {
+    let shipped = ["config", "packaging", "systemd"].map(|folder| walkdir::WalkDir::new(Path::new(ROOT).join(folder)));
+    let texts: Vec<_> =
+        shipped.into_iter().flatten().filter_map(|file| fs::read_to_string(file.ok()?.path()).ok()).collect();
+    assert!(texts.len() > 10 && !texts.iter().any(|text| text.contains(endocart::os::fault_injection::VARIABLE)));
 }

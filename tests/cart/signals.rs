@@ -15,7 +15,7 @@ use endocart::pixels::input::ModelInput;
 use endocart::video::{self, Source, VideoFrame};
 use image::{Rgb, RgbImage};
 
-use crate::rig::*;
+use crate::kit::*;
 
 /// The frames of a pipeline that ends, through the daemon's own capture. `table` is more of `[capture]`.
 fn frames(pipeline: &str, table: &str) -> Vec<VideoFrame> {

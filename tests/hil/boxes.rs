@@ -1,16 +1,15 @@
 //! Things to put between the rig's two ends on one machine. The benchmark uses them too.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{Read, Write};
-use std::process::{Child, Command, Output, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
 
 use endocart::latency::report::Report;
 use rustix::fs::{CWD, FileType, Mode, mknodat};
-use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-pub const ENDOCART: &str = env!("CARGO_BIN_EXE_endocart");
+use crate::kit::{Cart, ENDOCART, Process, Setup};
 
 pub fn caps(format: &str, width: u32, height: u32, rate: u32) -> String {
     format!("video/x-raw,format={format},width={width},height={height},framerate={rate}/1,pixel-aspect-ratio=1/1")
@@ -21,24 +20,9 @@ pub fn report(output: &Output) -> Report {
     serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)))
 }
 
-/// A program that is stopped when this is dropped: politely, so that it removes its shared memory.
-pub struct Process(Child);
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = kill_process(Pid::from_child(&self.0), Signal::INT);
-        let deadline = Instant::now() + Duration::from_secs(3);
-        while self.0.try_wait().is_ok_and(|exit| exit.is_none()) && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
 /// Two links in a folder of their own: `in` from the rig to the box, and `out` back again.
 pub struct Loop {
-    pub folder: TempDir,
+    pub folder: Arc<TempDir>,
     pub stimulus: String,
     pub sensor: String,
     /// The box's own two ends.
@@ -55,7 +39,7 @@ impl Loop {
         let source =
             |link, caps| format!("shmsrc socket-path={link} is-live=true do-timestamp=true ! capsfilter caps={caps}");
         Self {
-            folder: tempfile::tempdir().unwrap(),
+            folder: tempfile::tempdir().unwrap().into(),
             stimulus: sink("in", sent),
             source: source("in", sent),
             sink: sink("out", returned),
@@ -81,7 +65,7 @@ impl Loop {
             })
         });
         Self {
-            folder,
+            folder: folder.into(),
             stimulus: format!(
                 "{} ! filesink location=in buffer-mode=unbuffered async=false",
                 caps("RGB", 320, 180, 60)
@@ -99,25 +83,28 @@ impl Loop {
         let pipeline = format!("{} ! {filters} {} {properties}", self.source, self.sink);
         let script = "while [ ! -e in ]; do sleep 0.05; done; exec gst-launch-1.0 -q \"$@\"";
         let mut command = Command::new("sh");
-        command.current_dir(&self.folder).args(["-c", script, "sh"]).args(pipeline.split_whitespace());
-        Process(command.stderr(Stdio::null()).spawn().unwrap())
+        command.current_dir(self.folder.path()).args(["-c", script, "sh"]).args(pipeline.split_whitespace());
+        let mut process = Process::spawn(command.stderr(Stdio::null()));
+        process.is_stopped_politely = true;
+        process
     }
 
-    /// The daemon, with further lines of TOML in dotted keys. Its configuration is `cart.toml` and its log `log`.
-    pub fn daemon(&self, settings: &str) -> Process {
+    /// The daemon, with further lines of TOML in dotted keys.
+    pub fn daemon(&self, settings: &str) -> Cart {
         let (source, sink) = (&self.source, &self.sink);
-        let config = format!(
-            "capture.pipeline = '{source}'\ndisplay.pipeline = '{sink}'\ncontrol.socket = 'control'\nsound.enabled = false\n{settings}"
-        );
-        fs::write(self.folder.path().join("cart.toml"), config).unwrap();
-        let log = File::create(self.folder.path().join("log")).unwrap();
-        let mut command = Command::new(ENDOCART);
-        Process(command.current_dir(&self.folder).args(["run", "--config", "cart.toml"]).stderr(log).spawn().unwrap())
+        let settings =
+            format!("capture.pipeline = '{source}'\ndisplay.pipeline = '{sink}'\nsound.enabled = false\n{settings}");
+        let mut setup = Setup::with(ENDOCART.into(), self.folder.clone(), &settings).logged();
+        // `shmsrc` trips an assertion whenever its socket is not there yet.
+        setup.command.env_remove("G_DEBUG");
+        let mut cart = setup.start();
+        cart.daemon.is_stopped_politely = true;
+        cart
     }
 
     pub fn measure(&self, seconds: f64, options: &[&str]) -> Output {
         let mut command = Command::new(ENDOCART);
-        command.current_dir(&self.folder).args([
+        command.current_dir(self.folder.path()).args([
             "latency",
             "--json",
             "--wait",

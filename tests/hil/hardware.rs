@@ -5,7 +5,8 @@ use std::process::Command;
 
 use endocart::latency::report::Report;
 
-use super::boxes::{ENDOCART, report};
+use crate::boxes::report;
+use crate::kit::ENDOCART;
 
 const CABLE: &str = "cable";
 

@@ -5,7 +5,8 @@ use std::process::Command;
 
 use endocart::latency::figures::Frames;
 
-use super::boxes::{ENDOCART, Loop, caps, report};
+use crate::boxes::{Loop, caps, report};
+use crate::kit::ENDOCART;
 
 const AT_ONCE: [&str; 2] = ["--warm-up", "0"];
 

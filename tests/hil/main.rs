@@ -5,4 +5,6 @@
 
 mod boxes;
 mod hardware;
+#[path = "../kit/mod.rs"]
+mod kit;
 mod loopback;

@@ -5,7 +5,7 @@ use cudarc::driver::{CudaStream, result};
 use endocart::inference::tensorrt::gpu::Gpu;
 use endocart::inference::tensorrt::runner::Runner;
 
-use crate::support::or_skip;
+use crate::kit::or_skip;
 use crate::turn;
 
 const INPUT: usize = 3 * 256 * 256;

@@ -5,7 +5,8 @@ use endocart::inference::select::{self, Backend, EngineChoice, LoadStage, Settin
 use endocart::inference::tensorrt::TensorRt;
 use endocart::model::card::Precision;
 
-use crate::support::{answers, dice, models, on_cpu, or_skip, stills};
+use crate::kit::or_skip;
+use crate::support::{answers, dice, models, on_cpu, stills};
 use crate::turn;
 
 #[test]
@@ -21,7 +22,7 @@ fn tensorrt_agrees_with_openvino_on_the_phantom() {
             for cached in [false, true] {
                 let mut built = false;
                 let (mut engine, choice) =
-                    select::load(&(&model).into(), &settings, &mut |stage| built |= stage == LoadStage::Building)
+                    select::load(&(&model).into(), &settings, &[], &mut |stage| built |= stage == LoadStage::Building)
                         .unwrap();
                 assert_eq!(choice, EngineChoice { backend: Backend::TensorRt, precision, fallback: None });
                 assert_eq!(built, !cached);

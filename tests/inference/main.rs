@@ -5,6 +5,8 @@ mod cache;
 mod cuda;
 #[cfg(feature = "tensorrt")]
 mod gpu;
+#[path = "../kit/mod.rs"]
+mod kit;
 #[cfg(feature = "tensorrt")]
 mod plans;
 mod precisions;

@@ -12,7 +12,8 @@ use endocart::inference::tensorrt::plans::Plans;
 use endocart::model::card::Precision;
 use tempfile::TempDir;
 
-use crate::support::{models, or_skip, small_colon_model};
+use crate::kit::or_skip;
+use crate::support::{models, small_colon_model};
 use crate::turn::{self, complaints};
 
 struct Bench {
@@ -99,7 +100,7 @@ fn a_damaged_plan_is_built_again_and_a_tensorrt_that_cannot_load_it_gives_way_to
     let settings = Settings { cache: bench.folder.path().into(), ..Settings::default() };
     let mut builds = 0;
     let (_, choice) =
-        select::load(&(&model).into(), &settings, &mut |stage| builds += u32::from(stage == LoadStage::Building))
+        select::load(&(&model).into(), &settings, &[], &mut |stage| builds += u32::from(stage == LoadStage::Building))
             .unwrap();
     assert_eq!(builds, 2, "INT8, then FP16");
     assert!(bench.plans.cached(&key).is_some());

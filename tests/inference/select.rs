@@ -3,9 +3,9 @@ use endocart::inference::by_backend::ModelsByBackend;
 use endocart::inference::engine::Engine;
 use endocart::inference::model::Model;
 use endocart::inference::select::Backend::{self, Cpu, TensorRt};
-use endocart::inference::select::{self, Backends, CrashGuard, EngineChoice, LoadStage, Loader, Settings};
-use endocart::model::card::InputSize;
+use endocart::inference::select::{self, Backends, EngineChoice, EngineId, LoadStage, Loader, Settings};
 use endocart::model::card::Precision::{self, Fp16, Fp32, Int8};
+use endocart::model::card::{InputSize, Mode};
 use endocart::model::outputs::{Map, Outputs};
 use endocart::pipeline::analyser::Analyser;
 
@@ -55,7 +55,7 @@ fn loader(sound: &'static [Precision], nan: &'static [Precision]) -> Box<dyn Loa
 /// What a machine makes of a model with one file of `stored` precision, when INT8 is wanted.
 fn choose(machine: Backends, stored: Precision) -> anyhow::Result<EngineChoice> {
     let folder = tempfile::tempdir().unwrap();
-    Ok(machine.load(&(&model_with(folder.path(), stored, b"")).into(), Int8, &mut |_| ())?.1)
+    Ok(machine.load(&(&model_with(folder.path(), stored, b"")).into(), Int8, &[], &mut |_| ())?.1)
 }
 
 fn jetson(tensorrt: anyhow::Result<Box<dyn Loader>>) -> Backends {
@@ -98,7 +98,7 @@ fn the_card_and_the_input_size_follow_the_model_that_really_loaded() {
         (Backends { tensorrt: None, cpu: Some(loader(ALL, &[])) }, &small),
     ];
     for (machine, expected) in cases {
-        let (engine, choice) = machine.load(&by_backend, Int8, &mut |_| ()).unwrap();
+        let (engine, choice) = machine.load(&by_backend, Int8, &[], &mut |_| ()).unwrap();
         let mut analyser = Analyser::new(&by_backend, engine, choice);
         assert_eq!(analyser.card, expected.card);
         analyser.answer(&(&image::RgbImage::new(100, 80)).into()).unwrap();
@@ -108,16 +108,20 @@ fn the_card_and_the_input_size_follow_the_model_that_really_loaded() {
 }
 
 #[test]
-fn a_precision_that_crashed_twice_gives_way_to_the_next() {
-    let after = |crashes: &[Precision]| {
-        let choice =
-            choose(jetson(Ok(Box::new(CrashGuard { loader: loader(ALL, &[]), crashes: crashes.into() }))), Int8)
-                .unwrap();
-        (choice.backend, choice.precision)
+fn an_engine_that_keeps_crashing_gives_way_to_the_next_and_the_cpu_is_the_last_resort() {
+    let folder = tempfile::tempdir().unwrap();
+    let models = ModelsByBackend::from(&model_with(folder.path(), Int8, b""));
+    let without = |mode, engines: &[(Backend, Precision)]| {
+        let unreliable: Vec<_> =
+            engines.iter().map(|&(backend, precision)| EngineId { mode, backend, precision }).collect();
+        jetson(Ok(loader(ALL, &[]))).load(&models, Int8, &unreliable, &mut |_| ()).unwrap().1
     };
-    assert_eq!(after(&[Int8]), (TensorRt, Int8));
-    assert_eq!(after(&[Int8, Int8, Fp16]), (TensorRt, Fp16));
-    assert_eq!(after(&[Int8, Int8, Fp16, Fp16]), (Cpu, Int8));
+    let order = [(TensorRt, Int8), (TensorRt, Fp16), (Cpu, Int8), (Cpu, Fp32), (Cpu, Int8)];
+    for (crashed, &(backend, precision)) in order.iter().enumerate().skip(1) {
+        let expected = choice(backend, precision, Some("TensorRT int8 kept crashing"));
+        assert_eq!(without(Mode::Colon, &order[..crashed]), expected);
+    }
+    assert_eq!(without(Mode::Eus, &order), choice(TensorRt, Int8, None), "another model's crashes were counted");
 }
 
 #[test]
@@ -149,8 +153,9 @@ fn a_file_that_does_not_match_its_hash_is_never_loaded() {
     let model = model_with(folder.path(), Int8, b"as exported");
     std::fs::write(folder.path().join("model.onnx"), b"as copied").unwrap();
     for precision in [Int8, Fp16] {
-        let error =
-            select::load(&(&model).into(), &Settings { precision, ..Settings::default() }, &mut |_| ()).err().unwrap();
+        let error = select::load(&(&model).into(), &Settings { precision, ..Settings::default() }, &[], &mut |_| ())
+            .err()
+            .unwrap();
         assert!(error.to_string().starts_with("model.onnx does not match the SHA-256"), "{error}");
     }
 }
@@ -161,7 +166,7 @@ fn asking_for_tensorrt_by_name_never_yields_the_cpu() {
     let _turn = crate::turn::take();
     let settings = Settings { backend: TensorRt, cache: folder.path().into(), ..Settings::default() };
     let model = model_with(folder.path(), Int8, b"not a model");
-    let error = select::load(&(&model).into(), &settings, &mut |_| ()).err().unwrap();
+    let error = select::load(&(&model).into(), &settings, &[], &mut |_| ()).err().unwrap();
     let error = error.to_string();
     assert!(error.starts_with("TensorRT ") && !error.contains("CPU"), "{error}");
 }

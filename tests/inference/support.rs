@@ -73,16 +73,3 @@ pub fn dice(a: &[bool], b: &[bool]) -> f64 {
     let both = a.iter().zip(b).filter(|&(&a, &b)| a && b).count();
     2.0 * both as f64 / a.iter().chain(b).filter(|&&cell| cell).count() as f64
 }
-
-/// Gives what a test needs, or says that the test is skipped. With `ENDOCART_NO_SKIP` set it fails instead.
-#[cfg(feature = "tensorrt")]
-pub fn or_skip<T>(needed: Result<T, impl std::fmt::Display>) -> Option<T> {
-    use std::io::Write;
-    let skip = |reason: &_| {
-        assert!(std::env::var_os("ENDOCART_NO_SKIP").is_none(), "{reason}");
-        let line = format!("SKIPPED {}: {reason}\n", std::thread::current().name().unwrap_or_default());
-        // The harness swallows what a passing test prints with `eprintln!`.
-        std::io::stderr().write_all(line.as_bytes()).unwrap();
-    };
-    needed.inspect_err(skip).ok()
-}

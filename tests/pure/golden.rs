@@ -3,9 +3,12 @@
 
 use std::path::{Path, PathBuf};
 
+use endocart::daemon::analysis::health::{Demand, ModelState};
+use endocart::daemon::settings::Settings;
+use endocart::daemon::threads::Component;
 use endocart::findings::read::reading;
 use endocart::inference::bundled;
-use endocart::inference::select::{Backend, EngineChoice};
+use endocart::inference::select::{Backend, EngineChoice, LoadStage};
 use endocart::model::card::{Card, Mode, Precision, Thresholds};
 use endocart::model::outputs::{Map, Outputs};
 use endocart::overlay::{self, MarkerStyle, Message, Placement, StatusText, Style, Tone};
@@ -18,6 +21,9 @@ use endocart::scene::survey::Surveyor;
 use endocart::scene::thumbnail::Thumbnail;
 use image::imageops::{FilterType, resize};
 use image::{GrayImage, RgbImage};
+
+use crate::by_hand::{Daemon, at};
+use crate::kit::{HEIGHT, Screen, WIDTH};
 
 const SCREENS: [&str; 9] = ["on", "brackets", "starting", "paused", "degraded", "off", "tags", "setup", "notice"];
 
@@ -97,7 +103,7 @@ fn screen(name: &str, mode: Mode, still: &Still, (width, height): (u32, u32)) ->
         overlay::markers(&style, &card, &reading, layout, area).apply(pixels);
     }
     let status = overlay::status(&style, &text, &placement);
-    [&status.corners, &status.text, &status.spinner[0]].into_iter().for_each(|patch| patch.apply(pixels));
+    status.apply(pixels);
     match name {
         "on" => overlay::inset(&style, &placement, &luma_thumbnail, &reading.attention.unwrap()).apply(pixels),
         "off" => overlay::banner(&style, Message::VideoDelayed, &placement).apply(pixels),
@@ -114,6 +120,64 @@ fn screen(name: &str, mode: Mode, still: &Still, (width, height): (u32, u32)) ->
     image
 }
 
+fn assert_as_approved(name: &str, drawn: &RgbImage) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/golden/{name}.png"));
+    if std::env::var_os("ENDOCART_BLESS").is_some() {
+        drawn.save(&path).unwrap();
+    }
+    let approved = image::open(&path).unwrap().into_rgb8();
+    // Processors round a little differently.
+    let differing = approved.iter().zip(drawn.iter()).filter(|(a, b)| a.abs_diff(**b) > 24).count();
+    assert!(approved.dimensions() == drawn.dimensions() && differing < 60, "{path:?}: {differing} values differ");
+}
+
+/// Drawn by the daemon's own status renderer and compositor.
+#[test]
+fn fault_screens_look_as_they_were_approved() {
+    type Cause = fn(&mut Daemon);
+    let faults: [(&str, Cause); 10] = [
+        ("starting", |daemon| {
+            daemon.analysis.health.set_model(at(0), Mode::Colon, ModelState::Busy(LoadStage::Building))
+        }),
+        ("paused", |daemon| daemon.analysis.health.set_demand(at(0), Demand::Pause(Message::RedOut))),
+        ("degraded", |daemon| daemon.result(2000, 1990)),
+        ("off", |daemon| daemon.analysis.health.process_ended()),
+        ("delayed", |daemon| drop(daemon.show(0, 5))),
+        ("pedal", |daemon| daemon.snapshot.faults.push(Component::Pedal)),
+        ("configuration", |daemon| {
+            daemon.snapshot.settings = Settings::new(daemon.snapshot.settings.live.clone(), true).unwrap().into();
+        }),
+        ("pass-through", |daemon| {
+            daemon.snapshot.is_pass_through = true;
+            daemon.analysis.survey = None;
+        }),
+        ("setup", |daemon| daemon.snapshot.switches.setup = true),
+        ("stale", |_| ()),
+    ];
+    // Coarse blocks keep the stored files small.
+    let mut still = picture(Mode::Colon, (620, 344));
+    still.image = resize(&resize(&still.image, 43, 43, FilterType::Triangle), 430, 344, FilterType::Nearest);
+    for (name, cause) in faults {
+        let mut daemon = Daemon::new(Screen::of(&still));
+        if name == "degraded" {
+            daemon.result(1000, 990);
+        } else if ["delayed", "pedal", "configuration", "setup", "stale"].contains(&name) {
+            daemon.result(2000, 1990);
+        }
+        cause(&mut daemon);
+        daemon.tick(2000);
+        let (now, age) = match name {
+            "stale" => (4000, 5),
+            "delayed" => (2000, 80),
+            _ => (2000, 5),
+        };
+        assert_as_approved(&format!("fault-{name}"), &daemon.show(now, age).unwrap());
+    }
+    let mut notice = RgbImage::new(WIDTH, HEIGHT);
+    overlay::notice(&Style::default(), &mut (&mut notice).into(), Message::NoSignal, Message::NoSignalAdvice);
+    assert_as_approved("fault-no-signal", &notice);
+}
+
 #[test]
 fn screens_look_as_they_were_approved() {
     let (wide, narrow) = ((768, 432), (480, 384));
@@ -123,20 +187,7 @@ fn screens_look_as_they_were_approved() {
         ("brackets", Mode::Colon, narrow),
         ("tags", Mode::Colon, narrow),
     ] {
-        let drawn = screen(name, mode, &picture(mode, size), size);
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/golden/{mode}-{name}.png"));
-        if std::env::var_os("ENDOCART_BLESS").is_some() {
-            drawn.save(&path).unwrap();
-        }
-        // Processors round a little differently.
-        let differing = image::open(&path)
-            .unwrap()
-            .into_rgb8()
-            .iter()
-            .zip(drawn.iter())
-            .filter(|(a, b)| a.abs_diff(**b) > 24)
-            .count();
-        assert!(differing < 60, "{path:?}: {differing} values differ");
+        assert_as_approved(&format!("{mode}-{name}"), &screen(name, mode, &picture(mode, size), size));
     }
     let Some(folder) = std::env::var_os("ENDOCART_GALLERY").map(PathBuf::from) else { return };
     for (mode, size) in [Mode::Colon, Mode::Eus]

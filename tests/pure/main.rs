@@ -1,10 +1,16 @@
-//! Geometry, pixels and tracking, with no GStreamer and no model.
+//! Geometry, pixels, tracking and the daemon's decisions, with no GStreamer, no model and no clock.
 #![cfg(feature = "cart")]
 
+mod bounds;
+mod by_hand;
 mod findings;
 mod golden;
+#[path = "../kit/mod.rs"]
+mod kit;
 mod overlay;
+mod pipeline;
 mod pixels;
+mod structure;
 mod tracker;
 
 use endocart::findings::Finding;

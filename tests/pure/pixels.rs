@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use endocart::pixels::colour::{Colour, Matrix};
 use endocart::pixels::format::{Layout, PixelFormat};
 use endocart::pixels::frame::{Frame, FrameMut};
@@ -7,6 +5,7 @@ use endocart::pixels::geometry::Rect;
 use endocart::pixels::input::ModelInput;
 use endocart::scene::area::AreaTracker;
 use endocart::scene::thumbnail::Thumbnail;
+use endocart::time::Timestamp;
 use fastrand::Rng;
 
 /// A frame of any format and size, with padded rows.
@@ -89,8 +88,9 @@ fn a_packed_copy_and_a_thumbnail_hold_the_frames_pixels() {
 fn the_area_holds_through_a_dark_scene_and_follows_a_new_scope() {
     let (mut finder, layout) = (AreaTracker::default(), Layout::rgb(1920, 1080));
     let (wide, narrow) = (euclid::rect(550, 0, 1350, 1080), euclid::rect(716, 14, 1022, 1048));
-    let mut observe =
-        |tenths: u32, found| finder.observe(Duration::from_millis(100) * tenths, layout, found, |_, _| true);
+    let mut observe = |tenths: u32, found| {
+        finder.observe(Timestamp::from_millis(100 * u64::from(tenths)), layout, found, |_, _| true)
+    };
     assert_eq!(observe(0, Some(wide)), Some(wide));
     for tenths in 1..100 {
         let lit = (tenths % 7 > 0).then(|| euclid::rect(550, 0, 600 + tenths % 5 * 150, 1080));

@@ -4,6 +4,7 @@ use endocart::findings::tracker::Tracker;
 use endocart::findings::{Finding, MAX_FINDINGS, Reading};
 use endocart::model::card::Card;
 use endocart::scene::motion::{LumaThumbnail, SIDE, Texture};
+use endocart::time::Timestamp;
 
 use crate::{card, round_finding};
 
@@ -20,7 +21,7 @@ impl Video {
     }
 
     fn read(&mut self, milliseconds: u64, reading: Reading) -> Vec<Finding> {
-        self.tracker.observe(&self.card, Duration::from_millis(milliseconds), &self.texture, reading).findings.to_vec()
+        self.tracker.observe(&self.card, Timestamp::from_millis(milliseconds), &self.texture, reading).findings.to_vec()
     }
 
     fn ids(&mut self, milliseconds: u64, places: &[f32]) -> Vec<u32> {

@@ -21,8 +21,8 @@ fn the_area_of_a_moving_scan_holds_still() {
     let mut screen = RgbImage::new(960, 540);
     let mut areas: Vec<_> = (0..40)
         .map(|look| {
-            let now = Duration::from_millis(250 * look);
-            phantom::screen(&scene.picture(now.as_secs_f32()).image, &mut screen);
+            let now = Timestamp::from_millis(250 * look);
+            phantom::screen(&scene.picture(now.since_start().as_secs_f32()).image, &mut screen);
             surveyor.observe(now, &thumbnail(&screen)).area.unwrap()
         })
         .collect();
@@ -69,7 +69,7 @@ fn worst_overlap(name: &str, screen: RgbImage, area: Rect, kind: Mode, count: us
 
 #[test]
 fn the_area_of_real_screens_is_found_wherever_it_lies() {
-    let Some(folder) = data().map(|data| data.join("screens")) else { return };
+    let Some(folder) = data("screens") else { return };
     let mut table = csv::Reader::from_path(folder.join("areas.csv")).unwrap();
     let rows = table.deserialize::<(String, u32, u32, u32, u32)>().map(Result::unwrap);
     let overlaps = rows.map(|(name, x, y, width, height)| {
@@ -111,7 +111,7 @@ fn the_area_of_a_phantom_scan_is_found_beside_text_and_an_inset() {
 
 #[test]
 fn the_area_of_a_real_scan_is_found_beside_text_and_an_inset() {
-    let Some(data) = data() else { return };
+    let Some(data) = data(".") else { return };
     let scans = images(&data.join("breast")).step_by(8).map(|path| (still::open(&path).unwrap(), path));
     let narrow = scans.filter(|(scan, _)| scan.width() * 640 / scan.height() < 900);
     let worst = narrow
@@ -130,7 +130,8 @@ fn the_area_holds_through_a_dark_scene_and_follows_a_new_scope() {
         pixel.0 = pixel.0.map(|value| (f32::from(value) * (1.0 - x as f32 / 480.0).max(0.0)) as u8);
     }
     let small = resize(&picture, 560, 448, FilterType::Triangle);
-    let (mut surveyor, mut now, mut screen) = (Surveyor::default(), Duration::ZERO, RgbImage::new(SCREEN.0, SCREEN.1));
+    let (mut surveyor, mut now, mut screen) =
+        (Surveyor::default(), Timestamp::START, RgbImage::new(SCREEN.0, SCREEN.1));
     let place = |picture: &RgbImage| {
         Rect::new(phantom::screen_corner(picture.dimensions(), SCREEN).into(), picture.dimensions().into())
     };
@@ -175,7 +176,7 @@ fn text_typed_on_a_black_screen_takes_its_room_and_a_blue_screen_takes_none() {
     let (blue, black) = (RgbImage::from_pixel(SCREEN.0, SCREEN.1, Rgb([0, 0, 255])), RgbImage::new(SCREEN.0, SCREEN.1));
     let mut surveyor = Surveyor::default();
     for (look, screen) in (0..).zip([&blue, &black, &on_screen(&RgbImage::new(8, 8)).0, &blue]) {
-        surveyor.observe(Surveyor::INTERVAL * look, &thumbnail(screen));
+        surveyor.observe(survey_time(look), &thumbnail(screen));
     }
     assert!(
         !surveyor.free_space().is_free(euclid::rect(100, 100, 60, 60))

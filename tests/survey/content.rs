@@ -64,7 +64,7 @@ fn bars_blank_screens_noise_and_red_out_are_told_from_a_picture() {
 
 #[test]
 fn no_real_lesion_is_gated_even_when_blurred_or_dim() {
-    let Some(data) = data() else { return };
+    let Some(data) = data(".") else { return };
     for (index, path) in ["kvasir", "clinicdb", "bkai", "polypgen-polyp", "breast"]
         .iter()
         .flat_map(|set| images(&data.join(set)))
@@ -90,10 +90,10 @@ fn a_brush_with_the_wall_does_not_pause_but_bars_do_at_once_and_neither_moves_th
     let mut surveyor = Surveyor::default();
     let seen = (0..).zip(script.into_iter().flat_map(|(shown, looks)| std::iter::repeat_n(shown, looks))).map(
         |(look, shown)| {
-            let survey = surveyor.observe(Surveyor::INTERVAL * look, shown);
+            let survey = surveyor.observe(survey_time(look), shown);
             assert!(
                 overlap(survey.area.unwrap(), area) > 0.95
-                    && survey.target(None).is_some() == (survey.content == Content::Picture)
+                    && target(&survey).is_some() == (survey.content == Content::Picture)
             );
             format!("{:?}", survey.content).remove(0)
         },
@@ -111,12 +111,8 @@ fn a_frozen_picture_is_tagged_through_noise_and_a_slow_scene_is_not() {
         for look in 0..40_u8 {
             let time = f32::from(if (15..30).contains(&look) { 15 } else { look }) / 10.0;
             let picture = noisy(&scene.picture(time).image, 3, &mut rng);
-            let survey = surveyor.observe(Surveyor::INTERVAL * look.into(), &thumbnail(&picture));
-            assert_eq!(
-                (survey.is_frozen, survey.target(None).is_some()),
-                ((22..30).contains(&look), true),
-                "look {look}"
-            );
+            let survey = surveyor.observe(survey_time(look.into()), &thumbnail(&picture));
+            assert_eq!((survey.is_frozen, target(&survey).is_some()), ((22..30).contains(&look), true), "look {look}");
         }
     }
 }

@@ -61,7 +61,7 @@ fn the_kind_switches_on_the_second_look_and_the_area_with_it() {
     let looks = [&optical, &scan, &optical, &scan, &black, &scan, &scan, &black, &optical, &scan, &optical, &optical];
     let mut surveyor = Surveyor::default();
     for (look, thumbnail) in (0..).zip(looks) {
-        let (mode, area) = surveyor.observe(Surveyor::INTERVAL * look, thumbnail).target(None).unwrap();
+        let (mode, area) = target(&surveyor.observe(survey_time(look), thumbnail)).unwrap();
         let expected = match look {
             6..11 => (Mode::Eus, euclid::rect(700, 100, 480, 480)),
             _ => (Mode::Colon, optical_area),
@@ -72,7 +72,7 @@ fn the_kind_switches_on_the_second_look_and_the_area_with_it() {
 
 #[test]
 fn no_real_optical_image_is_taken_for_ultrasound() {
-    let Some(data) = data() else { return };
+    let Some(data) = data(".") else { return };
     let mut mistaken = Vec::new();
     for (index, path) in OPTICAL_SETS.iter().flat_map(|set| images(&data.join(set))).enumerate() {
         let image = still::open(&path).unwrap();
@@ -87,7 +87,7 @@ fn no_real_optical_image_is_taken_for_ultrasound() {
 
 #[test]
 fn real_ultrasound_is_recognised() {
-    let Some(data) = data() else { return };
+    let Some(data) = data(".") else { return };
     let mut missed = Vec::new();
     for (index, path) in images(&data.join("breast")).enumerate() {
         let image = still::open(&path).unwrap();

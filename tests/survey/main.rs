@@ -3,21 +3,25 @@
 mod areas;
 mod content;
 mod kinds;
+#[path = "../kit/mod.rs"]
+mod kit;
 mod motion;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use endocart::model::card::Mode;
 use endocart::phantom::{self, Scene};
-use endocart::pixels::geometry::{Rect, iou};
+use endocart::pipeline::{Settings, routing};
+use endocart::pixels::geometry::Rect;
 use endocart::pixels::still;
 use endocart::scene::area;
 use endocart::scene::survey::{Survey, Surveyor};
 use endocart::scene::thumbnail::Thumbnail;
+use endocart::time::Timestamp;
 use image::imageops::{FilterType, replace, resize};
 use image::{Rgb, RgbImage};
+use kit::{data, overlap};
 
 const SCREEN: (u32, u32) = (1280, 720);
 const OPTICAL_SETS: [&str; 6] = ["kvasir", "clinicdb", "bkai", "polypgen-normal", "polypgen-polyp", "cp-child"];
@@ -37,13 +41,14 @@ const LIGHTS: [(&str, Recolouring); 5] = [
     ("dark", |pixel| pixel.map(|value| value * 0.25)),
 ];
 
-fn data() -> Option<PathBuf> {
-    let folder = std::env::var_os("ENDOCART_DATA").map(PathBuf::from);
-    if folder.is_none() {
-        // The harness swallows what a passing test prints with `eprintln!`.
-        std::io::stderr().write_all(b"SKIPPED: ENDOCART_DATA is not set\n").unwrap();
-    }
-    folder
+/// The time of a video's survey, by its number.
+fn survey_time(number: u32) -> Timestamp {
+    Timestamp::START + Surveyor::INTERVAL * number
+}
+
+/// Where a surveyed picture goes in `auto` mode.
+fn target(survey: &Survey) -> Option<(Mode, Rect)> {
+    routing::decide(survey, &Settings { mode: None, has_model: [true; 2], ..Settings::for_mode(Mode::Colon) }).ok()
 }
 
 fn images(set: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -59,10 +64,6 @@ fn thumbnail(image: &RgbImage) -> Thumbnail {
 
 fn kind(image: &RgbImage) -> Option<Mode> {
     Survey::of(&thumbnail(image)).modality
-}
-
-fn overlap(a: Rect, b: Rect) -> f32 {
-    iou(&a.to_f32().to_box2d(), &b.to_f32().to_box2d())
 }
 
 fn recoloured(image: &RgbImage, change: Recolouring) -> RgbImage {

@@ -45,7 +45,7 @@ fn pans_over_both_phantoms_are_followed() {
 
 #[test]
 fn pans_over_real_pictures_are_followed_and_cuts_between_them_are_seen() {
-    let Some(data) = data() else { return };
+    let Some(data) = data(".") else { return };
     let paths = ["kvasir", "bkai"].into_iter().flat_map(|set| images(&data.join(set)).step_by(8));
     let scenes: Vec<_> = paths.map(|path| still::open(&path).unwrap()).collect();
     let (error, missed) = pan_and_cut(&scenes);

@@ -4,6 +4,8 @@
 
 #[allow(dead_code, reason = "a kit, of which the tests need not use every part")]
 mod guest;
+#[path = "../kit/mod.rs"]
+mod kit;
 mod package;
 mod parcel;
 mod pedal;

@@ -107,6 +107,9 @@ fn stay_black_while_down(guest: &mut Guest) {
     assert!(is_black(&guest.screen()));
     guest.run(&format!("rm -r /run/hold {DROP_IN}; systemctl daemon-reload"));
     guest.until_screen("markers after the hold", is_marked);
+    // That was one crash, and two more follow. A third would mean pass-through, but a clean restart forgets it.
+    guest.run("systemctl restart endocart");
+    guest.until_screen("markers after the restart", is_marked);
 }
 
 /// Leaves the seconds until the new daemon's first frame, by the guest's own clock, in `recovery-SIGNAL.txt`.

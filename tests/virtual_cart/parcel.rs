@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use endocart::inference::model::sha256;
-use endocart::inference::onnx::proto::{FLOAT, Graph, ModelProto, Node, OperatorSet, Tensor, ValueInfo};
 use endocart::phantom::{self, Scene};
 use image::{Rgb, RgbImage};
+
+use crate::kit::models;
 
 pub const SIZE: (u32, u32) = (640, 480);
 const SPOT: (u32, u32) = (400, 220);
@@ -57,28 +57,7 @@ pub fn dyed_scene(folder: &Path) -> PathBuf {
     }
     screen.save(folder.join("screen.png")).unwrap();
 
-    let graph = Graph {
-        name: "dye".into(),
-        node: vec![
-            Node::new("Conv", &["image", "weights", "bias"], "blueness", vec![]),
-            Node::new("Sigmoid", &["blueness"], "lesion", vec![]),
-        ],
-        initializer: vec![
-            Tensor::new("weights", FLOAT, &[1, 3, 1, 1], &[-60.0_f32, 0.0, 60.0]),
-            Tensor::new("bias", FLOAT, &[1], &[-6.0_f32]),
-        ],
-        input: vec![ValueInfo::float("image", &[1, 3, 64, 64])],
-        output: vec![ValueInfo::float("lesion", &[1, 1, 64, 64])],
-    };
-    let opset_import = vec![OperatorSet { domain: String::new(), version: 17 }];
-    let onnx = ModelProto { ir_version: 8, producer_name: "test".into(), graph: Some(graph), opset_import }.to_bytes();
-    let card = format!(
-        "format = 1\nname = 'dye'\nmode = 'colon'\nsimulated = true\ninput = {{ width = 64, height = 64 }}\n\
-         files.fp32 = {{ path = 'dye.onnx', sha256 = '{}' }}",
-        sha256(&onnx)
-    );
-    fs::write(folder.join("dye.onnx"), onnx).unwrap();
-    fs::write(folder.join("dye.toml"), card).unwrap();
+    models::dye(&folder);
     folder
 }
 

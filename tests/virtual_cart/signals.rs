@@ -224,3 +224,27 @@ fn the_heartbeat_toggles_only_while_live_frames_reach_a_monitor() {
     cart.shows_bars("that are delayed");
     assert_eq!(cart.levels(), "lo", "while video is delayed");
 }
+
+/// Leaves the seconds, by the guest's own clock, in `hung-display.txt`.
+#[test]
+fn a_hung_display_threads_frozen_picture_is_gone_within_two_seconds() {
+    let mut cart = Cart::new();
+    cart.0.run("mkdir -p /run/faults; systemctl set-environment ENDOCART_TEST_FAULTS=/run/faults");
+    cart.start("latency.max_video_ms = 50");
+    cart.0.run("systemctl unset-environment ENDOCART_TEST_FAULTS");
+    cart.shows_bars("before the hang");
+    // The kernel gives the monitor back to its console when the process ends. The first sleep lets the grace for
+    // setting the monitor's mode run out.
+    let seconds = cart.0.run(
+        "daemon=$(systemctl show -P MainPID cart); sleep 4; kill -0 $daemon
+         read -r hung _ </proc/uptime; : >/run/faults/display.hang
+         while [ -e /proc/$daemon/exe ]; do sleep 0.02; done
+         read -r gone _ </proc/uptime; rm /run/faults/display.hang; awk \"BEGIN { print $gone - $hung }\"",
+    );
+    std::fs::write(cart.0.folder.join("hung-display.txt"), &seconds).unwrap();
+    assert!(seconds.parse::<f64>().unwrap() < 2.0, "the frozen picture stayed for {seconds} s");
+    let screen = cart.0.screen();
+    assert!(!is_near(&screen, (120, 100), [191, 191, 0]), "the bars are still on the monitor");
+    assert!(cart.log().contains("error: the monitor stopped taking frames"), "{}", cart.log());
+    until("systemd saw a failure", || cart.0.attempt("journalctl -u cart | grep status=1/FAILURE").ok());
+}

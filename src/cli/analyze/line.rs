@@ -52,7 +52,7 @@ impl<'a> Line<'a> {
         let rounded = |value: f32| (f64::from(value) * 1e4).round() / 1e4;
         let fields = |card: &'a Card, finding: &Finding| FindingFields {
             id: finding.id,
-            bounds: xywh(finding.bounds().round().to_rect().to_u32()),
+            bounds: finding.pixel_box(),
             outline: polygon(&finding.outline),
             score: rounded(finding.score),
             label: finding.label(card).map(|(name, _)| name),

@@ -2,6 +2,7 @@
 
 mod inputs;
 mod line;
+mod render;
 mod worker;
 
 use std::io::ErrorKind;

@@ -2,19 +2,24 @@
 
 mod stages;
 
-use anyhow::ensure;
+use std::time::Instant;
+
+use anyhow::{bail, ensure};
 use clap::ValueEnum;
 use serde::Serialize;
 
 use self::stages::{Signal, Times};
 use super::ConfigArg;
 use crate::inference::cache::Cache;
-use crate::inference::select::{self, Backend, LoadStage, Settings};
+use crate::inference::model::Model;
+use crate::inference::select::{Backend, LoadStage, Settings};
 use crate::inference::tensorrt::TensorRt;
-use crate::latency::pictures;
+use crate::latency::pictures::{self, Pair};
 use crate::latency::stamp::{MachineStamp, ModelStamp};
 use crate::model::card::{Mode, Precision};
 use crate::os::program;
+use crate::overlay::Style;
+use crate::pipeline::analyser::Analyser;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,47 +63,26 @@ struct Row {
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         let config = self.config.load()?;
-        let (style, backends, signals) = (config.style()?, backends(&config.inference), Signal::list(self.all_signals));
+        let style = config.markers.style(&config.labels)?;
+        let backends = backends(&config.inference);
         let mut table = Table { machine: MachineStamp::this(), models: Vec::new(), rows: Vec::new() };
         let mut failures = 0;
-        for mode in Mode::value_variants().iter().copied().filter(|&mode| self.mode.is_none_or(|only| only == mode)) {
+        for mode in Mode::ALL.into_iter().filter(|&mode| self.mode.is_none_or(|only| only == mode)) {
             let Some(by_backend) = config.models.open(mode)? else { continue };
             let mut models: Vec<_> = backends.iter().map(|&backend| by_backend.for_backend(backend)).collect();
             models.dedup_by(|a, b| a.card == b.card);
             table.models.extend(models.into_iter().map(ModelStamp::from));
             let pairs = pictures::phantoms(mode);
-            let is_wanted = |&it: &Precision| self.precision.is_none_or(|only| only == it);
-            let precisions = Precision::value_variants().iter().copied().filter(is_wanted);
-            for (backend, precision) in backends.iter().flat_map(|&on| precisions.clone().map(move |it| (on, it))) {
+            for &backend in &backends {
                 let model = by_backend.for_backend(backend);
-                if !model.offers(precision) {
-                    continue;
-                }
-                let name = format!("`{}` on {backend} in {precision}", model.card.name);
-                let rows = || -> anyhow::Result<Vec<Row>> {
+                for precision in self.precisions(model) {
                     let settings = Settings { backend, precision, ..config.inference.clone() };
-                    let began = std::time::Instant::now();
-                    let (mut engine, choice) = select::load(&by_backend, &settings, &mut |stage| {
-                        if stage == LoadStage::Building {
-                            log::info!("building {name}, which takes minutes");
+                    match self.time_engine(model, &settings, &style, &pairs[..1]) {
+                        Ok(rows) => table.rows.extend(rows),
+                        Err(error) => {
+                            log::error!("`{}` on {backend} in {precision} was not timed: {error:#}", model.card.name);
+                            failures += 1;
                         }
-                    })?;
-                    let load_s = began.elapsed().as_millis() as f64 / 1e3;
-                    // Its times would pass for those of the engine that was asked for.
-                    ensure!(choice.fallback.is_none(), "{}", choice.fallback.unwrap_or_default());
-                    let row = |signal: &Signal| {
-                        let subject = stages::Subject { card: &model.card, choice: &choice, style: &style };
-                        let median_ms = stages::time(&subject, &mut *engine, &signal.stage(&pairs[..1]), self.frames)?;
-                        let (model, signal) = (model.card.name.clone(), signal.to_string());
-                        Ok(Row { model, backend, precision, signal, load_s, median_ms })
-                    };
-                    signals.iter().map(row).collect()
-                };
-                match rows() {
-                    Ok(rows) => table.rows.extend(rows),
-                    Err(error) => {
-                        log::error!("{name} was not timed: {error:#}");
-                        failures += 1;
                     }
                 }
             }
@@ -107,6 +91,39 @@ impl Args {
         program::print(if self.json { serde_json::to_string_pretty(&table)? } else { table.to_string() })?;
         ensure!(failures == 0, "{failures} of the engines could not be timed");
         Ok(())
+    }
+
+    fn precisions(&self, model: &Model) -> Vec<Precision> {
+        let is_wanted = |&precision: &Precision| self.precision.is_none_or(|only| only == precision);
+        Precision::value_variants().iter().copied().filter(is_wanted).filter(|&it| model.offers(it)).collect()
+    }
+
+    /// One row for each signal.
+    fn time_engine(
+        &self,
+        model: &Model,
+        settings: &Settings,
+        style: &Style,
+        pairs: &[Pair],
+    ) -> anyhow::Result<Vec<Row>> {
+        let &Settings { backend, precision, .. } = settings;
+        let name = &model.card.name;
+        let began = Instant::now();
+        let mut analyser = Analyser::load(model, settings, &mut |stage| {
+            if stage == LoadStage::Building {
+                log::info!("building `{name}` in {precision}, which takes minutes");
+            }
+        })?;
+        let load_s = began.elapsed().as_millis() as f64 / 1e3;
+        // A fallback's times would pass for those of the engine that was asked for.
+        if let Some(reason) = &analyser.choice.fallback {
+            bail!("{reason}");
+        }
+        let row = |signal: Signal| {
+            let median_ms = stages::time(&mut analyser, style, &signal.stage(pairs), self.frames)?;
+            Ok(Row { model: name.clone(), backend, precision, signal: signal.to_string(), load_s, median_ms })
+        };
+        Signal::list(self.all_signals).into_iter().map(row).collect()
     }
 }
 

@@ -1,28 +1,24 @@
-//! Takes frames through the daemon's own stages, one after another on one thread, and times each.
+//! Takes frames through the pipeline and the daemon's drawing, one after another on one thread, and times each.
 
-use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::anyhow;
 use serde::Serialize;
 
-use crate::daemon::exchange::{Offer, Reader, Writer};
-use crate::findings::read;
-use crate::findings::tracker::Tracker;
-use crate::inference::engine::Engine;
-use crate::inference::select::EngineChoice;
+use crate::daemon::exchange::{FrameInfo, Writer};
+use crate::daemon::video_path::compositor::Composition;
+use crate::daemon::video_path::layers::{MarkerLayer, StatusLayer};
 use crate::latency::pictures::Pair;
 use crate::latency::spread::{Spread, milliseconds, rounded};
 use crate::latency::stage::Stage;
-use crate::model::card::Card;
 use crate::overlay::{self, Placement, StatusText, Style};
+use crate::pipeline::analyser::{Analyser, Step, StepTimer};
+use crate::pipeline::{Pipeline, Settings};
 use crate::pixels::colour::{Colour, Matrix};
 use crate::pixels::format::{Layout, PixelFormat};
 use crate::pixels::frame::FrameBuf;
-use crate::pixels::input::ModelInput;
-use crate::scene::motion::{LumaThumbnail, Texture};
 use crate::scene::survey::Surveyor;
-use crate::scene::thumbnail::Thumbnail;
+use crate::time::{MaxAge, Timestamp};
 
 const PERIOD: Duration = Duration::from_nanos(16_666_667);
 /// Frames that are not counted: enough to touch every buffer once.
@@ -52,13 +48,6 @@ impl std::fmt::Display for Signal {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{}×{} {}", self.0.width, self.0.height, format!("{:?}", self.0.format).to_uppercase())
     }
-}
-
-#[derive(Clone, Copy)]
-pub struct Subject<'a> {
-    pub card: &'a Card,
-    pub choice: &'a EngineChoice,
-    pub style: &'a Style,
 }
 
 /// `docs/performance.md` says what each stage covers.
@@ -91,66 +80,89 @@ impl Times {
     }
 }
 
-fn timed<T>(total: &mut f64, work: impl FnOnce() -> T) -> T {
-    let began = Instant::now();
-    let result = black_box(work());
-    *total += milliseconds(began.elapsed());
-    result
+/// Adds the time since its last lap to one of a frame's [`Times`].
+struct Stopwatch {
+    times: Times,
+    last_lap: Instant,
+}
+
+impl Stopwatch {
+    fn start() -> Self {
+        Self { times: Times::default(), last_lap: Instant::now() }
+    }
+
+    fn lap(&mut self, total: fn(&mut Times) -> &mut f64) {
+        *total(&mut self.times) += milliseconds(self.last_lap.elapsed());
+        self.last_lap = Instant::now();
+    }
+}
+
+impl StepTimer for Stopwatch {
+    fn finished(&mut self, step: Step) {
+        self.lap(match step {
+            Step::Survey => |times| &mut times.area,
+            Step::Input => |times| &mut times.input,
+            Step::Engine => |times| &mut times.engine,
+            Step::Findings | Step::Tracking => |times| &mut times.findings,
+            Step::Texture => |times| &mut times.motion,
+        });
+    }
 }
 
 /// Every frame shows a lesion, which is the costly case.
-pub fn time(subject: &Subject, engine: &mut dyn Engine, stage: &Stage, frames: u32) -> anyhow::Result<Times> {
-    let (Subject { card, choice, style }, layout) = (*subject, stage.layout);
-    let (mut frame, mut thumbnail, mut surveyor) = (FrameBuf::new(layout), Thumbnail::default(), Surveyor::default());
-    let mut writer = Writer::new()?;
-    let mut reader = Reader::new(&writer.file()?)?;
-    let (mut input, mut tracker) = (ModelInput::new(card.input.width, card.input.height), Tracker::new(Duration::ZERO));
-    let (mut status, mut earlier, mut samples) = (None, None, Vec::new());
-    for number in (stage.script.episode_at(0).lesion).take((WARM_UP + frames) as usize) {
-        let (mut t, now) = (Times::default(), PERIOD * number);
+pub fn time(analyser: &mut Analyser, style: &Style, stage: &Stage, frames: u32) -> anyhow::Result<Times> {
+    let layout = stage.layout;
+    let mut frame = FrameBuf::new(layout);
+    let mut pipeline = Pipeline::new(Settings::for_mode(analyser.card.mode));
+    let mut shared_memory = Writer::new()?;
+    let mut status = StatusLayer { markers_on: true, ..StatusLayer::default() };
+    let mut last_markers = None;
+    let mut samples = Vec::new();
+    for number in stage.script.episode_at(0).lesion.take((WARM_UP + frames) as usize) {
+        let time = Timestamp::START + PERIOD * number;
         stage.paint(number, &mut frame.view_mut());
-        let survey = timed(&mut t.area, || {
-            thumbnail.take(&frame.view());
-            surveyor.observe(now, &thumbnail)
-        });
-        let area = survey.area.context("no picture area was found on the phantom's screen")?;
-        let offer = Offer { captured: now, period: Some(PERIOD), mode: card.mode, layout, area };
-        timed(&mut t.copy, || writer.offer(offer, &frame.view()));
-        let (_, picture) = reader.newest();
-        timed(&mut t.input, || input.write(&picture, engine.input()));
-        let outputs = timed(&mut t.engine, || engine.run())?;
-        let texture = timed(&mut t.motion, || Texture::new(&LumaThumbnail::of(&picture), area));
-        let reading = timed(&mut t.findings, || {
-            black_box(outputs.is_finite());
-            tracker.observe(card, now, &texture, read::reading(card, outputs, area))
-        });
-        let marks = timed(&mut t.drawing, || overlay::markers(style, card, &reading, layout, area));
+        let mut stopwatch = Stopwatch::start();
+        let outcome = pipeline.process(time, &frame.view(), std::slice::from_mut(analyser), &mut stopwatch)?;
+        let target = outcome.target.map_err(|pause| anyhow!("the phantom's screen is not analysed: {pause:?}"))?;
+        shared_memory.write(FrameInfo { captured: time, time, period: Some(PERIOD), layout, target }, &frame.view());
+        stopwatch.lap(|times| &mut times.copy);
+
         // As live, a frame gets the markers of the one before it.
-        let Some((marks, texture)) = earlier.replace((marks, texture)) else { continue };
-        let places = timed(&mut t.motion, || marks.follow(&texture, &frame.view(), Duration::MAX));
-        let status = status.get_or_insert_with(|| {
-            let placement = Placement::find(layout, Some(area), surveyor.free_space());
-            overlay::status(style, &StatusText::active(style, card, choice), &placement)
-        });
-        timed(&mut t.drawing, || {
-            let pixels = &mut frame.view_mut();
-            marks.apply_at(&places, pixels);
-            [&status.corners, &status.text].into_iter().chain(status.spinner.first()).for_each(|it| it.apply(pixels));
-        });
-        samples.push(t);
+        status.updated = Some(time);
+        let mut composition = Composition::new(time, MaxAge(Duration::MAX), false, &status, last_markers.as_ref());
+        composition.place_markers(&frame.view());
+        stopwatch.lap(|times| &mut times.motion);
+        composition.draw(&mut frame.view_mut());
+        let markers = overlay::markers(style, &analyser.card, &outcome.reading, layout, target.area);
+        stopwatch.lap(|times| &mut times.drawing);
+        last_markers =
+            outcome.texture.map(|texture| MarkerLayer { captured: time, texture, markers, follow_motion: true });
+
+        if samples.is_empty() {
+            let placement = Placement::find(layout, Some(target.area), pipeline.free_space());
+            let text = StatusText::active(style, &analyser.card, &analyser.choice);
+            status.status = overlay::status(style, &text, &placement).into();
+        }
+        samples.push(stopwatch.times);
     }
-    let counted = &samples[samples.len() - frames as usize..];
+    Ok(medians(&samples))
+}
+
+fn medians(samples: &[Times]) -> Times {
+    let counted = &samples[WARM_UP as usize..];
     let median = |of: fn(&Times) -> f64| Spread::of(counted.iter().map(of)).p50.unwrap_or_default();
-    let t = Times {
-        copy: median(|t| t.copy),
-        // The daemon looks for the area only in every sixth frame or so.
-        area: rounded(median(|t| t.area) * PERIOD.div_duration_f64(Surveyor::INTERVAL)),
-        input: median(|t| t.input),
-        engine: median(|t| t.engine),
-        findings: median(|t| t.findings),
-        motion: median(|t| t.motion),
-        drawing: median(|t| t.drawing),
+    // Only every sixth frame or so is surveyed, so this is each frame's share.
+    let survey = Spread::of(samples.iter().map(|times| times.area).filter(|&time| time > 0.0)).p50.unwrap_or_default();
+    let times = Times {
+        copy: median(|times| times.copy),
+        area: rounded(survey * PERIOD.div_duration_f64(Surveyor::INTERVAL)),
+        input: median(|times| times.input),
+        engine: median(|times| times.engine),
+        findings: median(|times| times.findings),
+        motion: median(|times| times.motion),
+        drawing: median(|times| times.drawing),
         around: 0.0,
     };
-    Ok(Times { around: rounded(t.copy + t.area + t.input + t.findings + t.motion + t.drawing), ..t })
+    let around = times.copy + times.area + times.input + times.findings + times.motion + times.drawing;
+    Times { around: rounded(around), ..times }
 }

@@ -1,7 +1,9 @@
 //! The logger: standard error, with priorities where that is the journal. `RUST_LOG` filters it.
 //!
 //! A command writes each line as it comes. The daemon's processes call [`never_wait`], and from then on lose lines
-//! rather than wait for a reader.
+//! rather than wait for a reader. Logging then takes no lock, so a video thread may do it.
+//!
+//! [Private](super::private) values are withheld from the journal, which a support bundle copies.
 
 mod rate_limit;
 mod stderr;
@@ -10,23 +12,28 @@ use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{LazyLock, OnceLock};
+use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use log::{Level, Log, Metadata, Record};
 use parking_lot::Mutex;
 
-use rate_limit::RateLimiter;
+use self::rate_limit::{CallSite, RateLimiter};
+use super::{fault_injection, private};
+use crate::time::{Clock, Timestamp};
 
 const QUEUED_LINES: usize = 1024;
 /// How long the last lines may hold up the program's end.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
+/// How often an idle writer looks for dropped lines to report.
+const IDLE_TICK: Duration = Duration::from_secs(1);
 
 static LOGGER: LazyLock<Logger> = LazyLock::new(|| Logger {
     filter: env_filter::Builder::new().parse(&std::env::var("RUST_LOG").unwrap_or("info".into())).build(),
     is_journal: stderr::is_journal(),
-    queue: OnceLock::new(),
-    rate_limit: Mutex::default(),
-    epoch: Instant::now(),
+    writer: OnceLock::new(),
+    rate_limiter: Mutex::default(),
+    clock: Clock::start(),
     unwritten: AtomicUsize::new(0),
     lost: AtomicUsize::new(0),
 });
@@ -34,13 +41,21 @@ static LOGGER: LazyLock<Logger> = LazyLock::new(|| Logger {
 struct Logger {
     filter: env_filter::Filter,
     is_journal: bool,
-    queue: OnceLock<SyncSender<String>>,
-    rate_limit: Mutex<RateLimiter>,
-    epoch: Instant,
+    writer: OnceLock<(SyncSender<Line>, Thread)>,
+    /// Locked only by the writer thread, and at the program's end.
+    rate_limiter: Mutex<RateLimiter>,
+    clock: Clock,
     /// Lines in the queue, or on their way out of it.
     unwritten: AtomicUsize,
     /// Lines that found the queue full.
     lost: AtomicUsize,
+}
+
+struct Line {
+    level: Level,
+    message: String,
+    /// `None` for a line that is not rate-limited.
+    call_site: Option<CallSite>,
 }
 
 pub fn start() {
@@ -49,12 +64,12 @@ pub fn start() {
     }
 }
 
-/// Hands the writing to a thread of its own, and limits how often each place in the code is heard.
+/// Hands the writing to a thread of its own, and limits how often each call site is logged.
 pub fn never_wait() -> io::Result<()> {
-    if LOGGER.queue.get().is_none() {
+    if LOGGER.writer.get().is_none() {
         let (queue, lines) = sync_channel(QUEUED_LINES);
-        std::thread::Builder::new().name("log".into()).spawn(move || LOGGER.write_all(&lines))?;
-        let _ = LOGGER.queue.set(queue);
+        let writer = std::thread::Builder::new().name("log".into()).spawn(move || LOGGER.write_all(&lines))?;
+        let _ = LOGGER.writer.set((queue, writer.thread().clone()));
         // GStreamer, GPU libraries and panics write there too, and not through us.
         let _ = stderr::stop_blocking(LOGGER.is_journal);
     }
@@ -63,44 +78,50 @@ pub fn never_wait() -> io::Result<()> {
 
 /// Reports the error that ends the program, whatever the filter, and lets the queue empty.
 pub fn finish(error: Option<&anyhow::Error>) {
-    LOGGER.report_drops(Duration::MAX);
+    LOGGER.report_drops(Timestamp::NEVER);
     if let Some(error) = error {
-        LOGGER.emit(Level::Error, &format!("{error:#}"));
+        LOGGER.emit(Level::Error, format_args!("{error:#}"), None);
     }
     LOGGER.flush();
 }
 
 impl Logger {
-    fn emit(&self, level: Level, message: &str) {
-        let line = render(level, message, self.is_journal);
-        let Some(queue) = self.queue.get() else { return stderr::write(&line) };
+    fn emit(&self, level: Level, message: impl std::fmt::Display, call_site: Option<CallSite>) {
+        let message = if self.is_journal { private::withholding(|| message.to_string()) } else { message.to_string() };
+        let Some((queue, writer)) = self.writer.get() else {
+            return stderr::write(&render(level, &message, self.is_journal));
+        };
         self.unwritten.fetch_add(1, Relaxed);
-        if queue.try_send(line).is_err() {
+        if queue.try_send(Line { level, message, call_site }).is_err() {
             self.unwritten.fetch_sub(1, Relaxed);
             self.lost.fetch_add(1, Relaxed);
         }
+        writer.unpark();
     }
 
-    fn write_all(&self, lines: &Receiver<String>) {
+    /// It parks and does not wait on the channel, since waking a channel's waiter would take a lock.
+    fn write_all(&self, lines: &Receiver<Line>) {
         loop {
-            if let Ok(line) = lines.recv_timeout(Duration::from_secs(1)) {
-                stderr::write(&line);
+            fault_injection::checkpoint("log");
+            for Line { level, message, call_site } in lines.try_iter() {
+                let is_admitted = |site| self.rate_limiter.lock().admits(self.clock.now(), site, level, &message);
+                if call_site.is_none_or(is_admitted) {
+                    stderr::write(&render(level, &message, self.is_journal));
+                }
                 self.unwritten.fetch_sub(1, Relaxed);
             }
-            if self.unwritten.load(Relaxed) == 0 {
-                self.report_drops(self.epoch.elapsed());
-            }
+            self.report_drops(self.clock.now());
+            std::thread::park_timeout(IDLE_TICK);
         }
     }
 
-    /// Says what has been left out.
-    fn report_drops(&self, now: Duration) {
-        let withheld = self.rate_limit.lock().close(now);
-        for (level, count, last) in withheld {
-            self.emit(level, &format!("{last} (the last of {count} such lines that were left out)"));
+    fn report_drops(&self, now: Timestamp) {
+        let dropped = self.rate_limiter.lock().close(now);
+        for (level, count, last) in dropped {
+            self.emit(level, format_args!("{last} (the last of {count} such lines that were left out)"), None);
         }
         if let lost @ 1.. = self.lost.swap(0, Relaxed) {
-            self.emit(Level::Warn, &format!("{lost} lines of this log were lost while nothing read it"));
+            self.emit(Level::Warn, format_args!("{lost} lines of this log were lost while nothing read it"), None);
         }
     }
 }
@@ -111,15 +132,10 @@ impl Log for Logger {
     }
 
     fn log(&self, record: &Record) {
-        if !self.filter.matches(record) {
-            return;
-        }
-        let (level, message) = (record.level(), record.args().to_string());
-        let place = (record.file_static(), record.line());
-        // Whoever asks for debugging lines wants them all.
-        let is_limited = self.queue.get().is_some() && level <= Level::Info;
-        if !is_limited || self.rate_limit.lock().admits(self.epoch.elapsed(), place, level, &message) {
-            self.emit(level, &message);
+        if self.filter.matches(record) {
+            // Whoever asks for debugging lines wants them all.
+            let call_site = (record.level() <= Level::Info).then(|| (record.file_static(), record.line()));
+            self.emit(record.level(), record.args(), call_site);
         }
     }
 

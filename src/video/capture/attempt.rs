@@ -13,6 +13,8 @@ use super::outage::{Fault, Outage};
 use super::stream::FlowStats;
 use super::{Capture, Ending, Pace, Source};
 use crate::config;
+use crate::os::fault_injection;
+use crate::time::{MaxAge, Timestamp};
 use crate::video::buffer::VideoFrame;
 
 pub(super) const TICK: Duration = Duration::from_millis(25);
@@ -82,6 +84,7 @@ impl Attempt {
         // A program that feeds us may pause as it likes, and reopening would lose our place in its stream.
         let can_stall = capture.is_live && self.source.pace() == Pace::RealTime && !self.source.failure_is_final();
         while self.goes_on(Report::Alive) {
+            fault_injection::checkpoint("source");
             let ending = capture.wait(TICK);
             // The receiver knows better than GStreamer why a stream broke.
             if let Some(watch) = &mut watch
@@ -92,7 +95,7 @@ impl Attempt {
             match ending {
                 Some(Ending::Failed(error)) => return Err(error.into()),
                 Some(Ending::Finished) => break,
-                None if can_stall => check_flow(&capture.stats.lock(), Instant::now(), self.source.may_be_a_device())?,
+                None if can_stall => check_flow(&capture.stats, self.source.may_be_a_device())?,
                 None => {}
             }
         }
@@ -119,14 +122,15 @@ impl Attempt {
 }
 
 /// Finds the silent stall, of which neither the driver nor GStreamer says anything.
-fn check_flow(stats: &FlowStats, now: Instant, expects_frames: bool) -> Result<(), Outage> {
-    let is_corrupted = stats.last_corrupted > stats.last_good;
-    let patience = match stats.last_good {
+fn check_flow(stats: &FlowStats, expects_frames: bool) -> Result<(), Outage> {
+    let last_good = stats.last_good.load();
+    let is_corrupted = stats.last_corrupted.load() > last_good;
+    let limit = match last_good {
         None if !is_corrupted && !expects_frames => return Ok(()),
         None if !is_corrupted => FIRST_FRAME,
-        _ => STALL.max(5 * stats.period.unwrap_or(STALL)),
+        _ => STALL.max(5 * stats.period().unwrap_or(STALL)),
     };
-    if now.saturating_duration_since(stats.last_good.unwrap_or(stats.started)) < patience {
+    if MaxAge(limit).is_fresh(last_good.unwrap_or(Timestamp::START), stats.clock.now()) {
         return Ok(());
     }
     Err(if is_corrupted { Outage::Corrupted } else { Outage::Stalled })

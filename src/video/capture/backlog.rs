@@ -6,6 +6,8 @@
 
 use std::time::Duration;
 
+use crate::time::Timestamp;
+
 /// Taking a frame that is already there is quicker than this.
 const WAITED: Duration = Duration::from_millis(1);
 /// The period is stretched by this much, so that a source at 59.94 Hz which calls itself 60 never seems to lag.
@@ -16,27 +18,27 @@ const MOST_IN_A_ROW: u32 = 30;
 #[derive(Debug, Default)]
 pub struct Backlog {
     /// The last frame's number, and when it was made.
-    last: Option<(u64, Duration)>,
+    last: Option<(u64, Timestamp)>,
     /// Since when the reader has been free.
-    free_since: Duration,
+    free_since: Timestamp,
     /// How many frames have come since one was waited for.
     in_a_row: u32,
 }
 
 impl Backlog {
     /// The age of the frame that has just been taken. `number` is the driver's, which counts lost frames too.
-    pub fn age(&mut self, now: Duration, number: u64, period: Duration) -> Duration {
-        let was_there = now.saturating_sub(self.free_since) < WAITED;
+    pub fn age(&mut self, now: Timestamp, number: u64, period: Duration) -> Duration {
+        let was_there = now.since(self.free_since) < WAITED;
         self.in_a_row = if was_there { self.in_a_row.saturating_add(1) } else { 0 };
         let made = self.last.filter(|_| was_there).map_or(now, |(last, made)| {
             now.min(made + period.mul_f64(SLACK * number.saturating_sub(last).clamp(1, 1000) as f64))
         });
         (self.last, self.free_since) = (Some((number, made)), now);
-        now - made
+        now.since(made)
     }
 
     /// The reader is done with the frame.
-    pub fn free(&mut self, now: Duration) {
+    pub fn free(&mut self, now: Timestamp) {
         self.free_since = now;
     }
 
@@ -65,11 +67,11 @@ mod tests {
                 next += 1;
             }
             let number = queue.pop_front().unwrap();
-            let age = backlog.age(now, number.into(), PERIOD);
+            let age = backlog.age(Timestamp::START + now, number.into(), PERIOD);
             if !(sheds && backlog.is_overtaken(age, PERIOD)) {
                 ages.push((now - true_period * number, age));
                 now += work;
-                backlog.free(now);
+                backlog.free(Timestamp::START + now);
             }
         }
         ages

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::os::private::Text;
 use crate::video::VideoError;
 
 /// Each cause that calls for different action in the room.
@@ -27,6 +28,18 @@ pub enum Outage {
 }
 
 impl Outage {
+    /// In the order of `outage as usize`.
+    pub const ALL: [Self; 8] = [
+        Self::NoSignal,
+        Self::NoLock,
+        Self::NoDevice,
+        Self::Stalled,
+        Self::Corrupted,
+        Self::Failed,
+        Self::OutOfRange,
+        Self::Unsupported,
+    ];
+
     /// Whether there is a signal, but of a kind that cannot be shown.
     pub fn is_unsupported(self) -> bool {
         matches!(self, Self::OutOfRange | Self::Unsupported)
@@ -53,12 +66,12 @@ impl fmt::Display for Outage {
 #[error("{detail}")]
 pub(super) struct Fault {
     pub outage: Outage,
-    pub detail: String,
+    pub detail: Text,
 }
 
 impl Fault {
     pub fn new(outage: Outage, detail: impl ToString) -> Self {
-        Self { outage, detail: detail.to_string() }
+        Self { outage, detail: Text::Public(detail.to_string()) }
     }
 }
 
@@ -70,6 +83,8 @@ impl From<Outage> for Fault {
 
 impl From<VideoError> for Fault {
     fn from(error: VideoError) -> Self {
-        Self::new(if matches!(error, VideoError::Unsupported(_)) { Outage::Unsupported } else { Outage::Failed }, error)
+        let outage = if matches!(error, VideoError::Unsupported(_)) { Outage::Unsupported } else { Outage::Failed };
+        let detail = error.to_string();
+        Self { outage, detail: if error.is_private() { Text::Private(detail) } else { Text::Public(detail) } }
     }
 }

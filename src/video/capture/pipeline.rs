@@ -3,7 +3,7 @@
 //! The pipeline ends in a bare pad of ours. An `appsink` would keep a reference to each buffer, and
 //! drawing would then cost a copy.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use gstreamer as gst;
@@ -16,7 +16,7 @@ use super::source::{DEVICE_FILTER, OUTLET, RAW, SOURCE_ELEMENT, Source};
 use super::stream::{FlowStats, Stream};
 use crate::config;
 use crate::video::buffer::{VideoFrame, native_caps};
-use crate::video::{VideoError, element, failure, outcome};
+use crate::video::{VideoError, element, failure, outcome_on};
 
 /// How a source that is not live is played.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,14 +32,16 @@ pub enum Ending {
     Failed(VideoError),
 }
 
-type Ended = Arc<Mutex<Option<Result<(), VideoError>>>>;
+/// How the stream ended, as our own pad saw it.
+type Ended = Arc<OnceLock<Result<(), VideoError>>>;
 
 pub struct Capture {
     pipeline: gst::Pipeline,
+    bus: gst::Bus,
     pad: gst::Pad,
     ending: Ended,
     pub(super) is_live: bool,
-    pub(super) stats: Arc<Mutex<FlowStats>>,
+    pub(super) stats: Arc<FlowStats>,
 }
 
 impl Capture {
@@ -59,7 +61,7 @@ impl Capture {
         reception: Reception,
         deliver: impl FnMut(VideoFrame) + Send + 'static,
     ) -> Result<Self, VideoError> {
-        let (pipeline, stats) = (source.build()?, Arc::new(Mutex::new(FlowStats::new())));
+        let (pipeline, stats) = (source.build()?, Arc::new(FlowStats::new()));
         let stream = Stream {
             pace,
             is_live: false,
@@ -75,7 +77,8 @@ impl Capture {
         };
         let (stream, ending) = (Arc::new(Mutex::new(stream)), Arc::default());
         let pad = inlet(&pipeline, &stream, &ending, matches!(source, Source::Device(_)))?;
-        let mut capture = Self { pipeline, pad, ending, is_live: false, stats };
+        let bus = pipeline.bus().expect("a pipeline has a bus");
+        let mut capture = Self { pipeline, bus, pad, ending, is_live: false, stats };
         capture.pad.set_active(true)?;
         let outlet = element(&capture.pipeline, OUTLET).static_pad("src").expect("a filter has a source pad");
         outlet.link(&capture.pad).map_err(|error| VideoError::Stream(error.to_string()))?;
@@ -112,7 +115,7 @@ impl Capture {
         }
         let stats = self.stats.clone();
         pad.add_probe(gst::PadProbeType::BUFFER, move |_, probed| match probed.buffer() {
-            Some(buffer) if !stats.lock().admits(buffer) => gst::PadProbeReturn::Drop,
+            Some(buffer) if !stats.admits(buffer) => gst::PadProbeReturn::Drop,
             _ => gst::PadProbeReturn::Ok,
         });
         Ok(())
@@ -125,12 +128,12 @@ impl Capture {
 
     /// Waits up to `timeout`; `None` means that the source still runs.
     pub fn wait(&self, timeout: Duration) -> Option<Ending> {
-        // Errors come first, since a failing source also ends its stream.
-        let ended = self.ending.lock().take();
-        let reported = outcome(&self.pipeline, if ended.is_some() { Duration::ZERO } else { timeout });
+        let ended = self.ending.get().cloned();
+        let reported = outcome_on(&self.bus, if ended.is_some() { Duration::ZERO } else { timeout });
+        // Errors come first, since a failing source also ends its stream. Our own says more than GStreamer's.
         Some(match (ended, reported) {
             (Some(Err(error)), _) | (_, Some(Err(error))) => {
-                Ending::Failed(self.ending.lock().take().and_then(Result::err).unwrap_or(error))
+                Ending::Failed(self.ending.get().cloned().and_then(Result::err).unwrap_or(error))
             }
             (None, _) => return None,
             _ if self.is_live => Ending::Failed(VideoError::Stream("the live stream ended".into())),
@@ -161,7 +164,7 @@ fn inlet(
         .chain_function(move |_, _, buffer| {
             let running = pipeline.upgrade().and_then(|pipeline| pipeline.current_running_time());
             for_frames.lock().take(buffer, running).map(|()| gst::FlowSuccess::Ok).map_err(|error| {
-                failed.lock().get_or_insert(Err(error));
+                let _ = failed.set(Err(error));
                 gst::FlowError::NotNegotiated
             })
         })
@@ -171,14 +174,14 @@ fn inlet(
                 gst::EventView::Caps(caps) if stream.caps.as_deref() == Some(caps.caps()) => {}
                 // `v4l2src` also renegotiates when the lock is lost, and the monitor would change its mode for noise.
                 gst::EventView::Caps(_) if is_device && stream.normaliser.is_some() => {
-                    *ended.lock() = Some(Err(VideoError::Stream("its format has changed".into())));
+                    let _ = ended.set(Err(VideoError::Stream("its format has changed".into())));
                     (stream.caps, stream.normaliser) = (None, None);
                 }
                 gst::EventView::Caps(caps) => (stream.caps, stream.normaliser) = (Some(caps.caps_owned()), None),
                 gst::EventView::Segment(segment) => {
                     stream.segment = segment.segment().downcast_ref().cloned().unwrap_or_default()
                 }
-                gst::EventView::Eos(_) => drop(ended.lock().get_or_insert(Ok(()))),
+                gst::EventView::Eos(_) => drop(ended.set(Ok(()))),
                 _ => {}
             }
             true

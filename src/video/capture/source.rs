@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::Pace;
 use crate::config;
+use crate::os::private::{Private, Text};
 use crate::video::buffer::Format;
 use crate::video::{VideoError, element, launch};
 
@@ -59,7 +60,8 @@ impl From<&config::Capture> for Source {
 impl std::fmt::Display for Source {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
-            Self::Device(path) | Self::File(path) => path.display().fmt(f),
+            Self::Device(path) => Text::of_device_path(path).fmt(f),
+            Self::File(path) => Private(path.display()).fmt(f),
             Self::Pipeline(_) => f.write_str("the capture pipeline"),
             Self::Generated(_) => f.write_str("the phantom"),
         }

@@ -1,6 +1,7 @@
 //! What happens to each buffer on the source's own thread.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use gstreamer as gst;
@@ -10,6 +11,7 @@ use super::Pace;
 use super::backlog::Backlog;
 use super::normalise::Normaliser;
 use crate::config;
+use crate::time::{AtomicTimestamp, Clock};
 use crate::video::VideoError;
 use crate::video::buffer::VideoFrame;
 
@@ -17,13 +19,20 @@ use crate::video::buffer::VideoFrame;
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const USUAL_PERIOD: Duration = Duration::from_millis(40);
 
-/// What has come from the source. Unlike [`Stream`], it is never locked for long.
-#[derive(Debug)]
+/// What has come from the source. The thread that watches it reads only atomics, and never holds capture up.
 pub(super) struct FlowStats {
-    pub started: Instant,
-    pub last_good: Option<Instant>,
-    pub last_corrupted: Option<Instant>,
-    pub period: Option<Duration>,
+    /// Starts with the attempt.
+    pub clock: Clock,
+    pub last_good: AtomicTimestamp,
+    pub last_corrupted: AtomicTimestamp,
+    /// 0 if it is not known.
+    period_ns: AtomicU64,
+    /// Locked only by the capture thread.
+    queue: Mutex<DriverQueue>,
+}
+
+#[derive(Default)]
+struct DriverQueue {
     backlog: Backlog,
     /// The latest that the buffer in hand can have been made, whatever its timestamp says.
     made_by: Option<Instant>,
@@ -31,30 +40,48 @@ pub(super) struct FlowStats {
 
 impl FlowStats {
     pub fn new() -> Self {
-        let (started, backlog) = (Instant::now(), Backlog::default());
-        Self { started, last_good: None, last_corrupted: None, period: None, backlog, made_by: None }
+        Self {
+            clock: Clock::start(),
+            last_good: AtomicTimestamp::default(),
+            last_corrupted: AtomicTimestamp::default(),
+            period_ns: AtomicU64::new(0),
+            queue: Mutex::default(),
+        }
+    }
+
+    pub fn period(&self) -> Option<Duration> {
+        Some(Duration::from_nanos(self.period_ns.load(Relaxed))).filter(|period| !period.is_zero())
     }
 
     /// Whether a buffer from a device is worth decoding: it is whole, and no newer one waits behind it.
-    pub fn admits(&mut self, buffer: &gst::BufferRef) -> bool {
+    pub fn admits(&self, buffer: &gst::BufferRef) -> bool {
         if self.is_corrupted(buffer) {
             return false;
         }
         let Some(period) = buffer.duration().map(Duration::from).filter(|period| !period.is_zero()) else {
             return true;
         };
-        let now = self.started.elapsed();
-        let age = self.backlog.age(now, buffer.offset(), period);
-        self.made_by = Some(self.started + (now - age));
-        !self.backlog.is_overtaken(age, period)
+        let now = Instant::now();
+        let mut queue = self.queue.lock();
+        let age = queue.backlog.age(self.clock.at(now), buffer.offset(), period);
+        queue.made_by = now.checked_sub(age);
+        !queue.backlog.is_overtaken(age, period)
     }
 
-    fn is_corrupted(&mut self, buffer: &gst::BufferRef) -> bool {
+    fn is_corrupted(&self, buffer: &gst::BufferRef) -> bool {
         let is_corrupted = buffer.flags().contains(gst::BufferFlags::CORRUPTED);
         if is_corrupted {
-            self.last_corrupted = Some(Instant::now());
+            self.last_corrupted.store(self.clock.now());
         }
         is_corrupted
+    }
+
+    /// The capture thread is done with a buffer, which was whole or else too short for its format.
+    fn note_buffer(&self, is_whole: bool, period: Option<Duration>) {
+        let now = self.clock.now();
+        self.queue.lock().backlog.free(now);
+        self.period_ns.store(period.unwrap_or_default().as_nanos() as u64, Relaxed);
+        if is_whole { self.last_good.store(now) } else { self.last_corrupted.store(now) }
     }
 }
 
@@ -70,7 +97,7 @@ pub(super) struct Stream {
     pub segment: gst::FormattedSegment<gst::ClockTime>,
     /// When the last frame was handed over, and its position.
     pub last: Option<(Instant, Duration)>,
-    pub stats: Arc<Mutex<FlowStats>>,
+    pub stats: Arc<FlowStats>,
     pub deliver: Box<dyn FnMut(VideoFrame) + Send>,
 }
 
@@ -78,7 +105,7 @@ impl Stream {
     /// `running` is the pipeline's time now.
     pub fn take(&mut self, buffer: gst::Buffer, running: Option<gst::ClockTime>) -> Result<(), VideoError> {
         // A recording is shown as it is, damage and all, so that its frames keep their numbers.
-        if self.is_live && self.stats.lock().is_corrupted(&buffer) {
+        if self.is_live && self.stats.is_corrupted(&buffer) {
             return Ok(());
         }
         let normaliser = match (&mut self.normaliser, &self.caps) {
@@ -95,7 +122,7 @@ impl Stream {
         let start = stamp.map(Duration::from).filter(|&stamp| Some(stamp) != last);
         let start = start.or(last.map(|last| last + period)).unwrap_or_default();
         let age = running.zip(stamp).map_or(Duration::ZERO, |(now, stamp)| now.saturating_sub(stamp).into());
-        let made = arrived.checked_sub(age).unwrap_or(arrived).min(self.stats.lock().made_by.unwrap_or(arrived));
+        let made = arrived.checked_sub(age).unwrap_or(arrived).min(self.stats.queue.lock().made_by.unwrap_or(arrived));
         let normalised = normaliser.normalise(buffer, |buffer, periods| {
             let (later, now) = (period * periods, Instant::now());
             let due = match self.last {
@@ -111,12 +138,7 @@ impl Stream {
             let captured = if self.is_live { (made + later).min(Instant::now()) } else { Instant::now() };
             (self.deliver)(VideoFrame { buffer, format: format.clone(), captured, position: start + later });
         });
-        let (mut stats, now) = (self.stats.lock(), Instant::now());
-        let since_start = now - stats.started;
-        stats.backlog.free(since_start);
-        stats.period = format.period();
-        // What fails here is a buffer too short for its format.
-        *(if normalised.is_ok() { &mut stats.last_good } else { &mut stats.last_corrupted }) = Some(now);
+        self.stats.note_buffer(normalised.is_ok(), format.period());
         Ok(())
     }
 }

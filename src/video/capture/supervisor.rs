@@ -28,6 +28,15 @@ const CLOSING: Duration = Duration::from_millis(500);
 /// Each hung attempt holds threads and memory. With this many, no other is started until one ends.
 const MOST_HUNG: usize = 16;
 
+/// It holds the source and not its name, so that the name stays private.
+struct CannotPlay(Source);
+
+impl std::fmt::Display for CannotPlay {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "cannot play {}", self.0)
+    }
+}
+
 struct SourceSupervisor<'a> {
     source: &'a Source,
     is_stopping: &'a dyn Fn() -> bool,
@@ -85,7 +94,7 @@ pub fn supervise(
         match end {
             End::Finished => break,
             End::Failed(fault) if source.failure_is_final() => {
-                return Err(fault).with_context(|| format!("cannot play {source}"));
+                return Err(fault).context(CannotPlay(source.clone()));
             }
             End::Changed | End::Failed(_) => supervisor.rest(if had_video.load(Relaxed) { TICK } else { RETRY_AFTER }),
         }

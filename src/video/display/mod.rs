@@ -7,6 +7,7 @@ pub(super) mod monitor;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use gstreamer as gst;
@@ -18,7 +19,7 @@ use crate::config;
 use crate::pixels::frame::FrameMut;
 use crate::video::buffer::{Format, VideoFrame, native_caps};
 use crate::video::pool::Pool;
-use crate::video::{VideoError, element, failure, launch, outcome};
+use crate::video::{VideoError, element, failure, launch, outcome_on};
 
 const INLET: &str = "endocart-inlet";
 const SHAPE: &str = "endocart-shape";
@@ -33,9 +34,28 @@ pub enum Output {
     File(PathBuf),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DisplayKind {
+    Monitor,
+    Window,
+    /// A configured pipeline, or a file.
+    Pipeline,
+}
+
+/// Counts the times that the display has begun to change its format, which can take a monitor seconds.
+#[derive(Clone, Default)]
+pub struct ModeChanges(Arc<AtomicU64>);
+
+impl ModeChanges {
+    pub fn count(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
 /// The display's pipeline. Dropping it releases a [`Screen`] that is stuck in it.
 pub struct Display {
     pipeline: gst::Pipeline,
+    bus: gst::Bus,
 }
 
 /// The end of the display that frames go into.
@@ -44,6 +64,7 @@ pub struct Screen {
     pipeline: gst::Pipeline,
     monitor: Option<Monitor>,
     link: Option<Link>,
+    mode_changes: ModeChanges,
     /// The last frame's timestamp; muxers need them to rise.
     position: Option<Duration>,
 }
@@ -138,10 +159,13 @@ impl Display {
         pad.set_active(true)?;
         let inlet = element(&pipeline, INLET).static_pad("sink").expect("a filter has a sink pad");
         pad.link(&inlet).map_err(|error| VideoError::Stream(error.to_string()))?;
-        let display = Self { pipeline: pipeline.clone() };
+        let display = Self { pipeline: pipeline.clone(), bus: pipeline.bus().expect("a pipeline has a bus") };
         pipeline.set_state(gst::State::Playing).map_err(|_| failure(&pipeline, "the display does not start"))?;
         pad.push_event(gst::event::StreamStart::builder("endocart").group_id(gst::GroupId::next()).build());
-        Ok((display, Screen { pad, pipeline, monitor, link: None, position: None }))
+        Ok((
+            display,
+            Screen { pad, pipeline, monitor, link: None, mode_changes: ModeChanges::default(), position: None },
+        ))
     }
 
     /// Whether there is a muxer, whose file is of no use unless the stream is finished.
@@ -153,7 +177,7 @@ impl Display {
 
     /// Waits up to `timeout` for the display to fail, or to finish after its [`Screen`] was closed.
     pub fn wait(&self, timeout: Duration) -> Option<Result<(), VideoError>> {
-        outcome(&self.pipeline, timeout)
+        outcome_on(&self.bus, timeout)
     }
 }
 
@@ -215,6 +239,18 @@ impl Screen {
         self.push(buffer, position)
     }
 
+    pub fn kind(&self) -> DisplayKind {
+        match &self.monitor {
+            Some(monitor) if monitor.is_window() => DisplayKind::Window,
+            Some(_) => DisplayKind::Monitor,
+            None => DisplayKind::Pipeline,
+        }
+    }
+
+    pub fn mode_changes(&self) -> ModeChanges {
+        self.mode_changes.clone()
+    }
+
     /// False while frames go nowhere, for want of a monitor.
     pub fn is_seen(&self) -> bool {
         self.monitor.as_ref().is_none_or(Monitor::is_connected)
@@ -254,6 +290,7 @@ impl Screen {
                 caps.make_mut().set("colorimetry", "bt601");
             }
             if changed {
+                self.mode_changes.0.fetch_add(1, Relaxed);
                 let info = VideoInfo::from_caps(&caps)?;
                 self.monitor.iter_mut().try_for_each(|monitor| monitor.adapt(&self.pipeline, &info))?;
                 keep_shape(&self.pipeline, format);

@@ -4,9 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
-
-use parking_lot::Mutex;
 
 use super::card::Cards;
 
@@ -14,37 +13,40 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// While no monitor is in use, every so many looks ask the hardware: not every socket tells the kernel by itself.
 const PROBE_EVERY: usize = 4;
 
-#[derive(Default)]
 pub struct Hotplug {
-    found: Mutex<Option<Cards>>,
-    is_searching: AtomicBool,
+    /// Only ever polled, which takes no lock.
+    found: Receiver<Cards>,
+    is_searching: Arc<AtomicBool>,
 }
 
 impl Hotplug {
     /// The thread ends when the result is dropped.
-    pub fn watch(read_cards: fn() -> Cards) -> Arc<Self> {
-        let hotplug = Arc::new(Self::default());
-        let (watched, mut known) = (Arc::downgrade(&hotplug), states());
+    pub fn watch(read_cards: fn() -> Cards) -> Self {
+        let (report, found) = channel();
+        let is_searching = Arc::new(AtomicBool::new(false));
+        let watched = Arc::downgrade(&is_searching);
+        let mut known = states();
         let watch = move || {
-            for look in 1.. {
+            for round in 1.. {
                 std::thread::sleep(LOOK_EVERY);
-                let (Some(hotplug), now) = (watched.upgrade(), states()) else { return };
-                if now != known || (hotplug.is_searching.load(Relaxed) && look % PROBE_EVERY == 0) {
-                    let cards = read_cards();
-                    (*hotplug.found.lock(), known) = (Some(cards), now);
+                let Some(is_searching) = watched.upgrade() else { return };
+                let current = states();
+                if current != known || (is_searching.load(Relaxed) && round % PROBE_EVERY == 0) {
+                    let _ = report.send(read_cards());
+                    known = current;
                 }
             }
         };
         if let Err(error) = std::thread::Builder::new().name("hotplug".into()).spawn(watch) {
             log::warn!("a monitor that is plugged in later will not be noticed: {error}");
         }
-        hotplug
+        Self { found, is_searching }
     }
 
     /// Never waits.
     pub fn news(&self, is_searching: bool) -> Option<Cards> {
         self.is_searching.store(is_searching, Relaxed);
-        self.found.try_lock()?.take()
+        self.found.try_iter().last()
     }
 }
 

@@ -5,7 +5,6 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::Arc;
 
 use drm::Device as _;
 use drm::control::{self, Device as _, ModeFlags, ModeTypeFlags, connector};
@@ -14,7 +13,7 @@ use super::card::{Card, Cards, Connector, Drm};
 use super::hotplug::Hotplug;
 use super::mode::Mode;
 
-pub struct Kernel(Arc<Hotplug>);
+pub struct Kernel(Hotplug);
 
 struct Device(File);
 

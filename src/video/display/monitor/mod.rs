@@ -68,6 +68,10 @@ impl Monitor {
         self.route.is_ok()
     }
 
+    pub fn is_window(&self) -> bool {
+        self.route == Ok(Route::Window)
+    }
+
     /// The part of the display's pipeline that takes any native format to the monitor.
     pub fn description(&self) -> String {
         match self.route {
@@ -150,7 +154,7 @@ impl Monitor {
 fn replace_tail(pipeline: &gst::Pipeline, description: &str, otherwise: &str) -> Result<(), VideoError> {
     let new =
         gst::parse::bin_from_description_with_name_full(description, true, TAIL, None, gst::ParseFlags::FATAL_ERRORS)
-            .map_err(|cause| VideoError::Parse { description: description.into(), cause })?;
+            .map_err(|cause| VideoError::parse(description, cause))?;
     let old = element(pipeline, TAIL);
     let feeder = old.static_pad("sink").and_then(|pad| pad.peer()?.parent_element());
     let feeder = feeder.ok_or_else(|| VideoError::Stream("the display was closed".into()))?;

@@ -1,0 +1,44 @@
+//! The status thread: keeps everything on screen but the markers up to date, away from the display thread.
+
+mod renderer;
+mod setup_page;
+mod wording;
+
+use std::time::Duration;
+
+pub use renderer::StatusRenderer;
+use triple_buffer::{Input, Output};
+pub use wording::status_text;
+
+use super::observer::Observer;
+use super::threads::Stop;
+use super::video_path::layers::StatusLayer;
+use crate::os::fault_injection;
+use crate::pixels::format::Layout;
+
+const TICK: Duration = Duration::from_millis(20);
+
+pub struct StatusThread {
+    pub observer: Observer,
+    /// Of the newest frame.
+    pub layout: Output<Option<Layout>>,
+    pub layer: Input<StatusLayer>,
+}
+
+impl StatusThread {
+    pub fn run(&mut self, stop: &Stop) -> anyhow::Result<()> {
+        let mut renderer = StatusRenderer::default();
+        loop {
+            fault_injection::checkpoint("status");
+            let snapshot = self.observer.snapshot();
+            let is_in_patient = snapshot.live_survey().is_some_and(|survey| survey.is_tissue);
+            self.observer.switchboard.tick(is_in_patient);
+            let layout = *self.layout.read();
+            let layer = renderer.update(&snapshot, layout, || setup_page::facts(&snapshot, layout));
+            self.layer.write(layer);
+            if !stop.sleep(TICK) {
+                return Ok(());
+            }
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! The switches in effect, which the pedal, `endocart ctl`, a reload and the passing of time all move.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::settings::SettingsHandle;
+use super::switches::{Switch, Switches};
+use crate::config::{LiveSettings, ModeSetting};
+use crate::time::Clock;
+
+/// No video thread holds one: the display learns of the switches from the status layer.
+#[derive(Clone)]
+pub struct Switchboard {
+    clock: Clock,
+    settings: SettingsHandle,
+    /// Whether the pictures may be a patient's.
+    from_device: bool,
+    switches: Arc<Mutex<Switches>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the mode is unchanged: {0}")]
+pub struct ModeRefused(String);
+
+impl Switchboard {
+    pub fn new(clock: Clock, settings: SettingsHandle, from_device: bool) -> Self {
+        let switches = Arc::new(Mutex::new(Switches::new(&settings.load().live)));
+        Self { clock, settings, from_device, switches }
+    }
+
+    pub fn get(&self) -> Switches {
+        *self.switches.lock()
+    }
+
+    /// Returns the switches as they then stand.
+    pub fn apply(&self, mut switch: Switch) -> Result<Switches, ModeRefused> {
+        let settings = self.settings.load_full();
+        if let Switch::Mode { mode } = &mut switch {
+            let wanted = *mode.get_or_insert(self.get().next_mode(&settings.live));
+            self.check_mode(wanted, &settings.live)?;
+        }
+        self.switches.lock().set(self.clock.now(), switch, &settings.live);
+        let switches = self.get();
+        log::info!("{switches}");
+        Ok(switches)
+    }
+
+    /// See [`Switches::tick`].
+    pub fn tick(&self, is_in_patient: bool) {
+        self.switches.lock().tick(self.clock.now(), is_in_patient, &self.settings.load().live);
+    }
+
+    /// See [`Switches::reconfigure`].
+    pub fn reconfigure(&self, old: &LiveSettings, new: &LiveSettings) {
+        self.switches.lock().reconfigure(old, new);
+    }
+
+    /// A mode without a model would switch a working analysis off. The configured mode is always allowed.
+    fn check_mode(&self, wanted: ModeSetting, settings: &LiveSettings) -> Result<(), ModeRefused> {
+        let Some(mode) = wanted.fixed().filter(|_| wanted != settings.mode) else { return Ok(()) };
+        match settings.models.open_for(mode, self.from_device) {
+            Ok(Some(_)) => Ok(()),
+            Ok(None) => Err(ModeRefused(format!("[models] {mode} is \"off\""))),
+            Err(error) => Err(ModeRefused(error.to_string())),
+        }
+    }
+}
