@@ -65,8 +65,12 @@ impl Finding {
 
     /// The class to show and its probability; `None` if it is uncertain or `normal`.
     pub fn label<'a>(&self, card: &'a Card) -> Option<(&'a str, f32)> {
-        let class = self.lesion_class(card).filter(|_| !self.is_withheld)?;
-        let (name, probability) = (card.classes.get(class)?, self.probabilities[class]);
+        if self.is_withheld {
+            return None;
+        }
+        let class = self.lesion_class(card)?;
+        let name = card.classes.get(class)?;
+        let probability = self.probabilities[class];
         // A threshold of 1 means never, though a probability can round to that.
         let threshold = card.thresholds.of_class(name);
         (f64::from(probability) >= threshold && threshold < 1.0).then_some((name, probability))

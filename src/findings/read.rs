@@ -1,12 +1,11 @@
-//! The one reading of a model's outputs, for live video, `analyze` and evaluation alike.
+//! Turns a model's output maps into findings, for live video, `analyze` and evaluation alike.
 
 use super::attention::Attention;
 use super::outline::{Outline, trace};
 use super::{Finding, Findings, MAX_FINDINGS, MAX_WALL_EDGES, Probabilities, Reading};
 use crate::model::calibration::Evidence;
 use crate::model::card::{Card, MAX_CLASSES};
-use crate::model::outputs::likeliest;
-use crate::model::outputs::{Map, Outputs};
+use crate::model::outputs::{Map, Outputs, likeliest};
 use crate::pixels::geometry::{Bounds, Rect};
 use crate::pixels::regions::{Region, regions};
 
@@ -17,9 +16,12 @@ const MIN_NEIGHBOUR_SIZE: f32 = 0.15;
 const MIN_NEIGHBOUR_PROBABILITY: f32 = 0.6;
 /// FP16 cannot tell probabilities apart that lie nearer than this to 0 or 1, and back ends must agree on a score.
 const SATURATED: f32 = 1e-3;
+/// Keeps the logarithm of a class probability finite.
+const MIN_PROBABILITY: f32 = 1e-12;
+/// The level of the `wall` map at which the wall's edge lies.
 const WALL_LEVEL: f32 = 0.5;
 /// A smaller share of the picture is a speck, not wall.
-const MIN_WALL: f32 = 0.005;
+const MIN_WALL_SHARE: f32 = 0.005;
 
 /// What a model saw in a picture that filled `area` of its frame.
 pub fn reading(card: &Card, outputs: &Outputs, area: Rect) -> Reading {
@@ -27,13 +29,15 @@ pub fn reading(card: &Card, outputs: &Outputs, area: Rect) -> Reading {
         return lesions(card, outputs, area, |_| true);
     };
     let mut parts = regions(wall.width, wall.height, |cell| wall.values[cell] >= WALL_LEVEL);
-    parts.retain(|part| part.cells.len() as f32 >= MIN_WALL * wall.values.len() as f32);
+    parts.retain(|part| part.cells.len() as f32 >= MIN_WALL_SHARE * wall.values.len() as f32);
     let mut is_wall = vec![false; wall.values.len()];
-    parts.iter().flat_map(|part| &part.cells).for_each(|&cell| is_wall[cell] = true);
+    for &cell in parts.iter().flat_map(|part| &part.cells) {
+        is_wall[cell] = true;
+    }
     // A layer of origin means nothing for a tumour that lies in no wall.
     let touches_wall =
         |region: &Region| region.cells.iter().any(|&cell| is_wall[cell_under(cell, &outputs.lesion, wall)]);
-    let is_speck = |edge: &Outline| Bounds::from_points(edge).area() < MIN_WALL * area.area() as f32;
+    let is_speck = |edge: &Outline| Bounds::from_points(edge).area() < MIN_WALL_SHARE * area.area() as f32;
     let edges = parts.iter().flat_map(|part| trace(wall, part, WALL_LEVEL, area)).filter(|edge| !is_speck(edge));
     Reading { wall: edges.take(MAX_WALL_EDGES).collect(), ..lesions(card, outputs, area, touches_wall) }
 }
@@ -96,50 +100,61 @@ fn mean_over(region: &Region, value: impl Fn(usize) -> f32) -> f32 {
     region.cells.iter().map(|&cell| value(cell)).sum::<f32>() / region.cells.len() as f32
 }
 
-/// The lesions, largest first. Only those for which `classed` holds get probabilities.
-fn lesions(card: &Card, outputs: &Outputs, area: Rect, classed: impl Fn(&Region) -> bool) -> Reading {
-    let (lesion, thresholds) = (&outputs.lesion, &card.thresholds);
-    let mut found = candidates(card, outputs);
-    found.retain(|candidate| candidate.reaches(thresholds.keep_level(), thresholds.least_kept_score()));
-    let (mut clear, mut faint): (Vec<_>, Vec<_>) =
-        found.into_iter().partition(|candidate| candidate.reaches(thresholds.peak, thresholds.least_score()));
-    let most = if card.single_lesion { 1 } else { MAX_FINDINGS };
-    clear.truncate(most);
-    faint.truncate(most - clear.len());
+/// The lesions, largest first. Only those for which `may_have_class` holds get probabilities.
+fn lesions(card: &Card, outputs: &Outputs, area: Rect, may_have_class: impl Fn(&Region) -> bool) -> Reading {
+    let (strong, faint) = split_by_strength(card, candidates(card, outputs));
+    let is_only_lesion = strong.len() + faint.len() == 1;
     let finding = |(candidate, id): (&Candidate, u32)| {
-        let region = &candidate.region;
-        let of_frame = |classes: &Map| classes.values.iter().map(|p| p.max(1e-12).ln()).collect();
-        let logits = match (&outputs.attention, &outputs.classes) {
-            _ if !classed(region) => Logits::new(),
-            (_, Some(classes)) if card.single_lesion => of_frame(classes),
-            (Some(attention), _) => pooled_logits(attention, lesion, region),
-            // The frame's class can be trusted only when there is no second lesion that it might belong to.
-            (None, Some(classes)) if clear.len() + faint.len() == 1 => of_frame(classes),
-            (None, _) => Logits::new(),
-        };
-        let probabilities = softmax(&logits, thresholds.temperature as f32);
+        let mut logits = Logits::new();
+        if may_have_class(&candidate.region) {
+            logits = class_logits(card, outputs, &candidate.region, is_only_lesion);
+        }
+        let probabilities = softmax(&logits, card.thresholds.temperature as f32);
         let outline = candidate.outline(card, outputs, area)?;
         Some(Finding { id, outline, score: candidate.score, probabilities, ..Finding::default() })
     };
-    let [mut findings, mut faint]: [Findings; 2] =
-        [&clear, &faint].map(|regions| regions.iter().zip(1..).filter_map(finding).collect());
-    let neighbours: Vec<_> = findings
-        .iter()
-        .map(|finding| (finding.bounds(), finding.probabilities.iter().position(|&p| p > MIN_NEIGHBOUR_PROBABILITY)))
-        .collect();
-    findings
-        .iter_mut()
-        .chain(&mut faint)
-        .for_each(|finding| finding.is_withheld = may_have_neighbours_class(finding, &neighbours));
+    let mut findings: Findings = strong.iter().zip(1..).filter_map(finding).collect();
+    let mut faint: Findings = faint.iter().zip(1..).filter_map(finding).collect();
+
+    let confident_class = |finding: &Finding| finding.probabilities.iter().position(|&p| p > MIN_NEIGHBOUR_PROBABILITY);
+    let neighbours: Vec<_> = findings.iter().map(|finding| (finding.bounds(), confident_class(finding))).collect();
+    for finding in findings.iter_mut().chain(&mut faint) {
+        finding.is_withheld = may_have_neighbours_class(finding, &neighbours);
+    }
     let attention = outputs.attention.as_ref().map(|logits| Attention::of(card, logits));
     let inside = outputs.inside.as_ref().map(|inside| inside.values[0]);
     Reading { findings, faint, attention, wall: heapless::Vec::new(), inside }
 }
 
+/// The candidates that pass the card's thresholds for a new lesion, and those that pass only the ones for keeping it.
+fn split_by_strength(card: &Card, mut candidates: Vec<Candidate>) -> (Vec<Candidate>, Vec<Candidate>) {
+    let thresholds = &card.thresholds;
+    candidates.retain(|candidate| candidate.reaches(thresholds.keep_level(), thresholds.least_kept_score()));
+    let (mut strong, mut faint): (Vec<_>, Vec<_>) =
+        candidates.into_iter().partition(|candidate| candidate.reaches(thresholds.peak, thresholds.least_score()));
+    let limit = if card.single_lesion { 1 } else { MAX_FINDINGS };
+    strong.truncate(limit);
+    faint.truncate(limit - strong.len());
+    (strong, faint)
+}
+
+/// Empty if the model gives this region no class.
+fn class_logits(card: &Card, outputs: &Outputs, region: &Region, is_only_lesion: bool) -> Logits {
+    let of_frame = |classes: &Map| classes.values.iter().map(|p| p.max(MIN_PROBABILITY).ln()).collect();
+    match (&outputs.attention, &outputs.classes) {
+        (_, Some(classes)) if card.single_lesion => of_frame(classes),
+        (Some(attention), _) => pooled_logits(attention, &outputs.lesion, region),
+        // The frame's class can be trusted only when there is no second lesion that it might belong to.
+        (None, Some(classes)) if is_only_lesion => of_frame(classes),
+        (None, _) => Logits::new(),
+    }
+}
+
 /// Each cell of `attention` sees most of the picture, so a lesion can take on the class of another. That is ruled
 /// out only if the other has a different class, or is far smaller.
 fn may_have_neighbours_class(finding: &Finding, lesions: &[(Bounds, Option<usize>)]) -> bool {
-    let (bounds, class) = (finding.bounds(), likeliest(&finding.probabilities));
+    let bounds = finding.bounds();
+    let class = likeliest(&finding.probabilities);
     lesions.iter().any(|&(other, its_class)| {
         other != bounds && class.is_some() && its_class == class && other.area() > MIN_NEIGHBOUR_SIZE * bounds.area()
     })

@@ -75,33 +75,30 @@ impl Analyser {
         found.with_context(|| format!("no {mode} model is loaded"))
     }
 
-    /// For a frame of a video. `picture` was cut from `area` of its frame, and findings are in that frame's pixels.
-    pub fn observe(&mut self, picture: &Frame, area: Rect, timer: &mut impl StepTimer) -> anyhow::Result<Observation> {
-        let (card, outputs) = self.run_model(picture, timer)?;
-        let reading = read::reading(card, outputs, area);
-        timer.finished(Step::Findings);
-        let luma_thumbnail = LumaThumbnail::of(picture);
-        timer.finished(Step::Texture);
-        Ok(Observation { reading, luma_thumbnail })
-    }
-
-    /// As [`Self::observe`], for a still.
-    pub fn analyse(&mut self, picture: &Frame, area: Rect) -> anyhow::Result<Reading> {
-        Ok(self.observe(picture, area, &mut Untimed)?.reading)
-    }
-
-    /// The model's own outputs, with the card that says how to read them.
-    pub fn answer(&mut self, picture: &Frame) -> anyhow::Result<(&Card, &Outputs)> {
-        self.run_model(picture, &mut Untimed)
-    }
-
-    fn run_model(&mut self, picture: &Frame, timer: &mut impl StepTimer) -> anyhow::Result<(&Card, &Outputs)> {
+    /// `picture` was cut from `area` of its frame, and findings are in that frame's pixels. Also gives the model's
+    /// raw outputs.
+    pub fn analyse(
+        &mut self,
+        picture: &Frame,
+        area: Rect,
+        timer: &mut impl StepTimer,
+    ) -> anyhow::Result<(Reading, &Outputs)> {
         self.input.write(picture, self.engine.input());
         timer.finished(Step::Input);
         let outputs = self.engine.run()?;
         timer.finished(Step::Engine);
         // NaN passes no threshold, so it would read as "no lesion".
         ensure!(outputs.is_finite(), "the model `{}` answered with NaN or infinity", self.card.name);
-        Ok((&self.card, outputs))
+        let reading = read::reading(&self.card, outputs, area);
+        timer.finished(Step::Findings);
+        Ok((reading, outputs))
+    }
+
+    /// As [`Self::analyse`], with what tracking needs for a frame of a video.
+    pub fn observe(&mut self, picture: &Frame, area: Rect, timer: &mut impl StepTimer) -> anyhow::Result<Observation> {
+        let (reading, _) = self.analyse(picture, area, timer)?;
+        let luma_thumbnail = LumaThumbnail::of(picture);
+        timer.finished(Step::Texture);
+        Ok(Observation { reading, luma_thumbnail })
     }
 }

@@ -31,7 +31,7 @@ pub enum Event {
     },
 }
 
-/// Compares each survey and each result with the one before.
+/// Makes events by comparing each survey and each result with the one before.
 #[derive(Debug, Default)]
 pub(super) struct EventSource {
     decision: Option<Result<Mode, Pause>>,

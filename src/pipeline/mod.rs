@@ -17,12 +17,13 @@ pub mod routing;
 
 use std::time::Duration;
 
-use self::analyser::{Analyser, Observation, Step, StepTimer};
+use self::analyser::{Analyser, Observation, Step, StepTimer, Untimed};
 use self::events::{Event, EventSource};
 use self::routing::{Pause, Router, Routing, Target};
 use crate::findings::Reading;
 use crate::findings::tracker::Tracker;
 use crate::model::card::{Card, Mode};
+use crate::model::outputs::Outputs;
 use crate::pixels::frame::Frame;
 use crate::pixels::geometry::Rect;
 use crate::scene::free_space::FreeSpace;
@@ -86,6 +87,16 @@ pub struct Outcome {
     pub events: Vec<Event>,
 }
 
+/// What became of a still.
+pub struct StillOutcome<'a> {
+    pub outcome: Outcome,
+    /// Round the picture, for placing a status.
+    pub free_space: FreeSpace,
+    /// The model's raw outputs, from which the trainer scores regions that are not marked. `None` if the still was
+    /// not analysed.
+    pub outputs: Option<&'a Outputs>,
+}
+
 impl Pipeline {
     pub fn new(settings: Settings) -> Self {
         Self {
@@ -115,7 +126,7 @@ impl Pipeline {
         self.surveyor.free_space()
     }
 
-    /// Surveys a frame for which the router asked that.
+    /// Surveys a frame whose [`Route::needs_survey`](routing::Route::needs_survey) was set.
     pub fn on_thumbnail(&mut self, time: Timestamp, thumbnail: &Thumbnail) -> Vec<Event> {
         let survey = self.surveyor.observe(time, thumbnail);
         self.survey = Some(survey);
@@ -149,7 +160,7 @@ impl Pipeline {
         self.events.unmark_all()
     }
 
-    /// Takes one frame of a video through every step. `analysers` holds each model that the settings promise.
+    /// Takes one frame of a video through every step. `analysers` holds a model for each mode that has one.
     pub fn process(
         &mut self,
         time: Timestamp,
@@ -182,24 +193,21 @@ impl Pipeline {
     }
 }
 
-/// A still has no past, so it is routed by its own survey. Also gives the free space round the picture.
-pub fn route_still(frame: &Frame, settings: &Settings) -> (Survey, Result<Target, Pause>, FreeSpace) {
+/// Takes a still through every step but tracking. It has no past, so it is routed by its own survey.
+pub fn process_still<'a>(
+    frame: &Frame,
+    settings: &Settings,
+    analysers: &'a mut [Analyser],
+) -> anyhow::Result<StillOutcome<'a>> {
     let mut surveyor = Surveyor::new(settings.fixed_area);
     let survey = surveyor.still(&Thumbnail::of(frame));
     let target = routing::decide(&survey, settings).map(|(mode, area)| Target { mode, area, sequence: 0 });
-    (survey, target, surveyor.free_space().clone())
-}
-
-/// Takes a still through every step but tracking. Also gives the free space round the picture.
-pub fn process_still(
-    frame: &Frame,
-    settings: &Settings,
-    analysers: &mut [Analyser],
-) -> anyhow::Result<(Outcome, FreeSpace)> {
-    let (survey, target, free_space) = route_still(frame, settings);
-    let reading = match target {
-        Ok(Target { mode, area, .. }) => Analyser::for_mode(analysers, mode)?.analyse(&frame.crop(area), area)?,
-        Err(_) => Reading::default(),
-    };
-    Ok((Outcome { survey, target, reading, texture: None, events: Vec::new() }, free_space))
+    let outcome = Outcome { survey, target, reading: Reading::default(), texture: None, events: Vec::new() };
+    let mut still = StillOutcome { outcome, free_space: surveyor.free_space().clone(), outputs: None };
+    if let Ok(Target { mode, area, .. }) = target {
+        let (reading, outputs) = Analyser::for_mode(analysers, mode)?.analyse(&frame.crop(area), area, &mut Untimed)?;
+        still.outcome.reading = reading;
+        still.outputs = Some(outputs);
+    }
+    Ok(still)
 }

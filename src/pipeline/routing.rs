@@ -2,8 +2,6 @@
 //!
 //! This runs on the capture thread, so it allocates nothing.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
@@ -19,7 +17,7 @@ const SURVEY_SPEED_UP: u32 = 3;
 /// A survey is due a little early, so that a frame which comes exactly on time is not missed.
 const DUE_SHARE: f32 = 0.95;
 
-/// The newest survey and the settings in effect.
+/// All that a [`Router`] decides by: the newest survey and the settings in effect.
 #[derive(Clone, Copy, Debug)]
 pub struct Routing {
     pub survey: Option<Survey>,
@@ -48,6 +46,7 @@ pub enum Pause {
     NoModel(Mode),
 }
 
+/// What is to be done with one frame.
 #[derive(Clone, Copy, Debug)]
 pub struct Route {
     pub needs_survey: bool,
@@ -87,7 +86,7 @@ impl Router {
         let has_picture = survey.is_some_and(|survey| survey.content == Content::Picture);
         let interval = if has_picture { Surveyor::INTERVAL } else { Surveyor::INTERVAL / SURVEY_SPEED_UP };
         // A recording's clock can also jump back.
-        let apart: Duration = time.since(then).max(then.since(time));
+        let apart = time.since(then).max(then.since(time));
         surveyed_layout != layout || apart >= interval.mul_f32(DUE_SHARE)
     }
 }

@@ -14,8 +14,10 @@ const SQUARE: u32 = 3;
 /// Text that blinks or comes and goes keeps its place for between one and two of these.
 const MEMORY: Duration = Duration::from_secs(30);
 /// A backdrop is no brighter than this in any channel, and no cell of it differs more than this from the next.
-const BRIGHTEST: u8 = 72;
-const ROUGHEST: u16 = 14;
+const MAX_BACKDROP_LEVEL: u8 = 72;
+const MAX_BACKDROP_STEP: u16 = 14;
+/// With more than this share taken, something covers the whole screen.
+const FULL_SHARE: f32 = 0.9;
 
 /// A map of the screen in squares, one bit for each that is taken.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,8 +33,8 @@ impl FreeSpace {
     pub fn of(image: &RgbImage, step: u32, frame: Rect) -> Self {
         let mut rows = vec![0; image.height().div_ceil(SQUARE) as usize];
         for (x, y, pixel) in image.enumerate_pixels() {
-            let is_rough = luma(pixel.0).abs_diff(luma(image.get_pixel(x.saturating_sub(1), y).0)) > ROUGHEST;
-            let is_taken = is_rough || pixel.0.iter().any(|&value| value > BRIGHTEST);
+            let is_rough = luma(pixel.0).abs_diff(luma(image.get_pixel(x.saturating_sub(1), y).0)) > MAX_BACKDROP_STEP;
+            let is_taken = is_rough || pixel.0.iter().any(|&value| value > MAX_BACKDROP_LEVEL);
             rows[(y / SQUARE) as usize] |= u128::from(is_taken) << (x / SQUARE);
         }
         Self { rows, square: SQUARE * step, frame }
@@ -46,7 +48,7 @@ impl FreeSpace {
     /// Whether something covers the whole screen, such as a converter's blue.
     fn is_full(&self) -> bool {
         let taken: u32 = self.rows.iter().map(|row| row.count_ones()).sum();
-        taken as f32 * self.square.pow(2) as f32 > 0.9 * self.frame.area() as f32
+        taken as f32 * self.square.pow(2) as f32 > FULL_SHARE * self.frame.area() as f32
     }
 
     /// Whether `rect` is in the frame, with a square to spare all round: a thumbnail can miss a letter's edge.
@@ -55,7 +57,9 @@ impl FreeSpace {
             return false;
         }
         let span = |from: u32, to: u32| ((from / self.square).saturating_sub(1), (to - 1) / self.square + 1);
-        let ((left, right), (top, bottom)) = (span(rect.min_x(), rect.max_x()), span(rect.min_y(), rect.max_y()));
+        let (left, right) = span(rect.min_x(), rect.max_x());
+        let (top, bottom) = span(rect.min_y(), rect.max_y());
+        // The bits from `left` to `right`, both included.
         let columns = (2_u128 << right) - (1 << left);
         self.rows.iter().take(bottom as usize + 1).skip(top as usize).all(|row| row & columns == 0)
     }
@@ -76,16 +80,20 @@ impl FreeSpace {
             .min_by_key(|&place| cost(place))
     }
 
-    fn take(&mut self, other: &Self) {
-        self.rows.iter_mut().zip(&other.rows).for_each(|(ours, theirs)| *ours |= theirs);
+    /// Marks as taken whatever is taken in `other`.
+    fn merge(&mut self, other: &Self) {
+        for (ours, theirs) in self.rows.iter_mut().zip(&other.rows) {
+            *ours |= theirs;
+        }
     }
 }
 
 /// Remembers what has been on the screen lately.
 #[derive(Debug, Default)]
 pub struct FreeSpaceHistory {
-    /// What has been taken since `since`, and what has been for a period longer.
+    /// What has been taken since `since`.
     recent: FreeSpace,
+    /// The same, and what was taken in the period before.
     free_space: FreeSpace,
     since: Timestamp,
 }
@@ -106,10 +114,11 @@ impl FreeSpaceHistory {
         if seen.frame != self.free_space.frame {
             *self = Self { recent: seen.clone(), free_space: seen.clone(), since: now };
         } else if now.since(self.since) >= MEMORY {
-            (self.free_space, self.since) = (std::mem::replace(&mut self.recent, seen.clone()), now);
+            self.free_space = std::mem::replace(&mut self.recent, seen.clone());
+            self.since = now;
         }
-        self.recent.take(&seen);
-        self.free_space.take(&seen);
+        self.recent.merge(&seen);
+        self.free_space.merge(&seen);
     }
 
     pub fn free_space(&self) -> &FreeSpace {

@@ -10,16 +10,18 @@ use crate::pixels::geometry::Cells;
 use crate::time::Timestamp;
 
 /// Longer than a hand can hold a scope still to within a grey level.
-const STILL_AFTER: Duration = Duration::from_millis(700);
+const FROZEN_AFTER: Duration = Duration::from_millis(700);
 /// How far a tile's mean may stray in a frozen picture, through an analogue link or MJPEG.
-const NOISE: f32 = 1.0;
-/// A frozen screen can keep a clock, a cursor or a small live inset.
+const NOISE_LEVELS: f32 = 1.0;
+/// Darker tiles are black corners or water. They never change, so they are no sign of a freeze.
+const MIN_LIT_LEVEL: f32 = 24.0;
+/// The share of lit tiles that must change. A frozen screen can keep a clock, a cursor or a small live inset.
 const LIVE_SHARE: f32 = 0.12;
 
 #[derive(Debug, Default)]
 pub struct FreezeDetector {
     /// The tiles' means when the picture last changed. Comparing with these lets a slow drift add up.
-    anchor: Vec<f32>,
+    reference: Vec<f32>,
     since: Timestamp,
 }
 
@@ -35,12 +37,12 @@ impl FreezeDetector {
             pixels.map(|pixel| f32::from(luma(pixel.0))).sum::<f32>() / (SIDE * SIDE) as f32
         };
         let means: Vec<f32> = corners.map(mean).collect();
-        // Black corners and water never change, so they are no sign of a freeze.
-        let lit = means.iter().filter(|&&mean| mean > 24.0).count();
-        let changed = means.iter().zip(&self.anchor).filter(|&(new, old)| (new - old).abs() > NOISE).count();
-        if means.len() != self.anchor.len() || changed as f32 >= LIVE_SHARE * lit as f32 {
-            (self.anchor, self.since) = (means, now);
+        let lit = means.iter().filter(|&&mean| mean > MIN_LIT_LEVEL).count();
+        let changed = means.iter().zip(&self.reference).filter(|&(new, old)| (new - old).abs() > NOISE_LEVELS).count();
+        if means.len() != self.reference.len() || changed as f32 >= LIVE_SHARE * lit as f32 {
+            self.reference = means;
+            self.since = now;
         }
-        now.since(self.since) >= STILL_AFTER
+        now.since(self.since) >= FROZEN_AFTER
     }
 }

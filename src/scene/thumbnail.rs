@@ -18,8 +18,8 @@ pub struct Thumbnail {
 impl Default for Thumbnail {
     /// An empty thumbnail with room for any frame, so that [`Self::take`] never allocates.
     fn default() -> Self {
-        let room = (CELLS * MAX_WIDTH * 4) as usize;
-        Self { source: Layout::rgb(0, 0), planes: [(); 3].map(|()| Vec::with_capacity(room)) }
+        let capacity = (CELLS * MAX_WIDTH * 4) as usize;
+        Self { source: Layout::rgb(0, 0), planes: [(); 3].map(|()| Vec::with_capacity(capacity)) }
     }
 }
 
@@ -67,13 +67,15 @@ impl Thumbnail {
     /// The cells that a part of the frame touches.
     pub fn cells(&self, rect: Rect) -> Cells {
         let step = self.step();
-        let (min, max) = (rect.min() / step, rect.max().map(|edge| edge.div_ceil(step)));
+        let min = rect.min() / step;
+        let max = rect.max().map(|edge| edge.div_ceil(step));
         euclid::Box2D::new(min, max).to_usize().cast_unit()
     }
 
     /// One pixel from the middle of each cell.
     pub fn to_rgb(&self) -> RgbImage {
-        let (layout, step) = (self.source, self.step());
+        let layout = self.source;
+        let step = self.step();
         let decoder = layout.colour.decoder();
         let mut image = RgbImage::new(layout.width.div_ceil(step), layout.height.div_ceil(step));
         for (y, cells) in image.rows_mut().enumerate() {

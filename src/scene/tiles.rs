@@ -6,6 +6,28 @@ use crate::pixels::colour::luma;
 
 /// Cells along a tile's side.
 pub const SIDE: usize = 8;
+const CELLS: usize = SIDE * SIDE;
+
+// Levels are those of 8-bit RGB. `tests/survey/kinds.rs` holds the pictures that these values must pass.
+
+/// Added to the brightness that a tint, and that grain, is divided by. Near black, rounding alone would make both
+/// look strong.
+const TINT_BRIGHTNESS_FLOOR: f32 = 8.0;
+const GRAIN_BRIGHTNESS_FLOOR: f32 = 20.0;
+/// A tile has colour if its mean channels lie further apart than this.
+const MIN_COLOUR_LEVELS: f32 = 12.0;
+/// A grey tile that is darker than this, and has less contrast than this, is a noisy backdrop.
+const DARK_NOISE_LEVEL: f32 = 48.0;
+const DARK_NOISE_CONTRAST: i16 = 12;
+/// Lettering has more contrast than this, and more than this share of its cells lie within this many levels of its
+/// darkest.
+const LETTERING_CONTRAST: i16 = 128;
+const LETTERING_GROUND_SHARE: f32 = 0.4;
+const LETTERING_GROUND_TOLERANCE: i16 = 3;
+/// In a graphic, more than this share of cells repeat the one above. Smooth mucosa can be nearly as even, but has
+/// colour.
+const GREY_GRAPHIC_REPEAT_SHARE: f32 = 0.45;
+const COLOURED_GRAPHIC_REPEAT_SHARE: f32 = 0.85;
 
 /// A square of a picture, as opposed to backdrop, lettering or a graphic.
 #[derive(Clone, Copy, Debug)]
@@ -24,8 +46,7 @@ pub struct Tint {
 
 impl Tint {
     pub fn of([r, g, b]: [f32; 3]) -> Self {
-        // Near black, rounding alone would make a strong tint.
-        let brightness = (r + 2.0 * g + b) / 4.0 + 8.0;
+        let brightness = brightness([r, g, b]) + TINT_BRIGHTNESS_FLOOR;
         Self { red: (r - g) / brightness, blue: (b - g) / brightness }
     }
 
@@ -60,30 +81,52 @@ impl Tiles {
     }
 }
 
+fn brightness([r, g, b]: [f32; 3]) -> f32 {
+    (r + 2.0 * g + b) / 4.0
+}
+
 fn measure(image: &RgbImage, left: usize, top: usize) -> Option<Tile> {
-    const CELLS: usize = SIDE * SIDE;
-    let (mut lumas, mut sums) = ([0; CELLS], [0_u32; 3]);
+    let mut lumas = [0; CELLS];
+    let mut sums = [0_u32; 3];
     for (y, row) in lumas.chunks_exact_mut(SIDE).enumerate() {
-        let pixels = image.as_raw()[((top + y) * image.width() as usize + left) * 3..].as_chunks::<3>().0;
+        let (pixels, _) = image.as_raw()[((top + y) * image.width() as usize + left) * 3..].as_chunks::<3>();
         for (value, &pixel) in row.iter_mut().zip(pixels) {
             *value = luma(pixel);
             sums = [0, 1, 2].map(|channel| sums[channel] + u32::from(pixel[channel]));
         }
     }
-    let [r, g, b] = sums.map(|sum| sum as f32 / CELLS as f32);
-    let (brightness, coloured) = ((r + 2.0 * g + b) / 4.0, r.max(g).max(b) - r.min(g).min(b) > 12.0);
-    let (darkest, lightest) = lumas.iter().fold((255, 0), |(low, high), &value| (value.min(low), value.max(high)));
-    let is_dark_noise = !coloured && brightness < 48.0 && lightest - darkest < 12;
-    // Lettering and graphics stand on an even ground. Smooth mucosa can be nearly as even, but has colour.
-    let repeats = lumas.iter().zip(&lumas[SIDE..]).filter(|(above, below)| above == below).count();
-    let is_lettering =
-        lightest - darkest > 128 && 5 * lumas.iter().filter(|&&value| value <= darkest + 3).count() > 2 * CELLS;
-    if is_dark_noise || is_lettering || repeats as f32 > (CELLS - SIDE) as f32 * if coloured { 0.85 } else { 0.45 } {
+    let mean = sums.map(|sum| sum as f32 / CELLS as f32);
+    if !is_picture(&lumas, mean) {
         return None;
     }
-    let mut bends: [i16; CELLS - 2 * SIDE] =
+    let grain = median_second_difference(&lumas) / (brightness(mean) + GRAIN_BRIGHTNESS_FLOOR);
+    Some(Tile { tint: Tint::of(mean), grain })
+}
+
+/// Whether a tile is neither backdrop, lettering nor a graphic.
+fn is_picture(lumas: &[i16; CELLS], mean: [f32; 3]) -> bool {
+    let [r, g, b] = mean;
+    let has_colour = r.max(g).max(b) - r.min(g).min(b) > MIN_COLOUR_LEVELS;
+    let (darkest, lightest) = lumas.iter().fold((255, 0), |(low, high), &value| (value.min(low), value.max(high)));
+    let contrast = lightest - darkest;
+    if !has_colour && brightness(mean) < DARK_NOISE_LEVEL && contrast < DARK_NOISE_CONTRAST {
+        return false;
+    }
+    if contrast > LETTERING_CONTRAST {
+        let ground = lumas.iter().filter(|&&value| value <= darkest + LETTERING_GROUND_TOLERANCE).count();
+        if ground as f32 > LETTERING_GROUND_SHARE * CELLS as f32 {
+            return false;
+        }
+    }
+    let repeats = lumas.iter().zip(&lumas[SIDE..]).filter(|(above, below)| above == below).count();
+    let graphic_share = if has_colour { COLOURED_GRAPHIC_REPEAT_SHARE } else { GREY_GRAPHIC_REPEAT_SHARE };
+    repeats as f32 <= graphic_share * (CELLS - SIDE) as f32
+}
+
+/// Down the columns. The median leaves out highlights and folds, which are edges too, but few.
+fn median_second_difference(lumas: &[i16; CELLS]) -> f32 {
+    let mut differences: [i16; CELLS - 2 * SIDE] =
         std::array::from_fn(|cell| (lumas[cell] - 2 * lumas[cell + SIDE] + lumas[cell + 2 * SIDE]).abs());
-    // The median, since highlights and folds are edges too, but few.
-    let bend = *bends.select_nth_unstable(CELLS / 2 - SIDE).1;
-    Some(Tile { tint: Tint::of([r, g, b]), grain: f32::from(bend) / (brightness + 20.0) })
+    let (_, &mut median, _) = differences.select_nth_unstable(CELLS / 2 - SIDE);
+    median.into()
 }

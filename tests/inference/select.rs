@@ -7,7 +7,7 @@ use endocart::inference::select::{self, Backends, EngineChoice, EngineId, LoadSt
 use endocart::model::card::Precision::{self, Fp16, Fp32, Int8};
 use endocart::model::card::{InputSize, Mode};
 use endocart::model::outputs::{Map, Outputs};
-use endocart::pipeline::analyser::Analyser;
+use endocart::pipeline::analyser::{Analyser, Untimed};
 
 use crate::support::model_with;
 
@@ -101,7 +101,8 @@ fn the_card_and_the_input_size_follow_the_model_that_really_loaded() {
         let (engine, choice) = machine.load(&by_backend, Int8, &[], &mut |_| ()).unwrap();
         let mut analyser = Analyser::new(&by_backend, engine, choice);
         assert_eq!(analyser.card, expected.card);
-        analyser.answer(&(&image::RgbImage::new(100, 80)).into()).unwrap();
+        let picture = image::RgbImage::new(100, 80);
+        analyser.analyse(&(&picture).into(), euclid::rect(0, 0, 100, 80), &mut Untimed).unwrap();
     }
     let names = |setting| by_backend.possible(setting).iter().map(|model| &*model.card.name).collect::<Vec<_>>();
     assert_eq!([Backend::Auto, TensorRt, Cpu].map(names), [vec!["large", "small"], vec!["large"], vec!["small"]]);

@@ -14,7 +14,7 @@ use crate::config::Config;
 use crate::inference::select::LoadStage;
 use crate::overlay::Style;
 use crate::pipeline::analyser::{Analyser, Untimed};
-use crate::pipeline::{self, Outcome, Pipeline};
+use crate::pipeline::{self, Outcome, Pipeline, StillOutcome};
 use crate::pixels::frame::Frame;
 use crate::pixels::still;
 use crate::time::Timestamp;
@@ -61,8 +61,8 @@ impl Worker {
 
     fn still(&mut self, input: &Input) -> anyhow::Result<()> {
         let mut image = still::open(&input.path)?;
-        let (outcome, free_space) = pipeline::process_still(&Frame::from(&image), &self.settings, &mut self.analysers)
-            .with_context(|| input.path.display().to_string())?;
+        let processed = pipeline::process_still(&Frame::from(&image), &self.settings, &mut self.analysers);
+        let StillOutcome { outcome, free_space, .. } = processed.with_context(|| input.path.display().to_string())?;
         self.print(&input.path, 0, &outcome)?;
         let Some(path) = &input.render else { return Ok(()) };
         let analyser = self.analyser_of(&outcome);
