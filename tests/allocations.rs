@@ -17,7 +17,7 @@ use endocart::daemon::controls::client;
 use kit::{Screen, Setup};
 
 const PICTURE_BYTES: usize = 64 * 1024;
-/// Long enough for several surveys and steps of the sign of life.
+/// Long enough for several surveys and steps of the spinner.
 const FRAMES: u64 = 20;
 
 static RUST_CALLS: AtomicUsize = AtomicUsize::new(0);

@@ -10,11 +10,11 @@ pub struct Args {
     #[command(flatten)]
     config: ConfigArg,
     #[command(subcommand)]
-    order: Order,
+    action: Action,
 }
 
 #[derive(clap::Subcommand)]
-enum Order {
+enum Action {
     #[command(flatten)]
     Switch(Switch),
     /// Apply the configuration file as it now stands
@@ -24,9 +24,9 @@ enum Order {
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         let socket = self.config.socket()?;
-        match self.order {
-            Order::Switch(switch) => program::print(client::ask::<Switches>(&socket, Request::Switch(switch))?),
-            Order::Reload => program::print(client::ask::<String>(&socket, Request::Reload)?),
+        match self.action {
+            Action::Switch(switch) => program::print(client::ask::<Switches>(&socket, Request::Switch(switch))?),
+            Action::Reload => program::print(client::ask::<String>(&socket, Request::Reload)?),
         }
     }
 }

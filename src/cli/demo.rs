@@ -48,7 +48,8 @@ impl Args {
 }
 
 fn phantoms(length: Duration) -> Generator {
-    let (mut colon, mut eus) = (phantom::colon::Live::new(12, 860, 688), phantom::eus::Live::new(1, 640, 640));
+    let mut colon = phantom::colon::Live::new(12, 860, 688);
+    let mut eus = phantom::eus::Live::new(1, 640, 640);
     let painter = move |time: Duration, canvas: &mut RgbImage| {
         let still = match time.checked_sub(length / 2) {
             None => colon.picture(time.as_secs_f32()),

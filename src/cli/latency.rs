@@ -17,6 +17,10 @@ use crate::os::program;
 use crate::pixels::still;
 
 const LONGEST_RUN: f64 = 24.0 * 3600.0;
+/// By default a lesion stays for this long after the box has confirmed it.
+const HOLD_MS: f64 = 500.0;
+/// Assumed of a box whose confirmation time is not given.
+const USUAL_CONFIRMATION_MS: f64 = 100.0;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,9 +77,9 @@ pub struct Args {
     warm_up: Duration,
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+fn seconds(text: &str) -> anyhow::Result<Duration> {
     let seconds = text.parse().ok().filter(|seconds| (0.0..=LONGEST_RUN).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or_else(|| format!("give a number of seconds up to {LONGEST_RUN}"))
+    seconds.map(Duration::from_secs_f64).with_context(|| format!("give a number of seconds up to {LONGEST_RUN}"))
 }
 
 impl Args {
@@ -84,10 +88,13 @@ impl Args {
         let budgets = self.budgets.as_deref().map(Budgets::read).transpose()?.unwrap_or_default();
         let calibration = self.calibration.as_deref().map(Calibration::read).transpose()?;
         let config = self.config.as_deref().map(|path| Config::load(Some(path))).transpose()?;
-        self.html.as_deref().map(|page| self.check_page(page)).transpose()?;
+        if let Some(page) = &self.html {
+            self.check_page(page)?;
+        }
         let subject = self.subject(config.as_ref())?;
         let pairs = self.pairs(self.mode.or(config.and_then(|config| config.mode.fixed())).unwrap_or(Mode::Colon))?;
-        let hold_ms = self.hold_ms.map_or(500.0 + subject.confirmation_ms.unwrap_or(100.0), f64::from);
+        let hold_ms =
+            self.hold_ms.map_or(HOLD_MS + subject.confirmation_ms.unwrap_or(USUAL_CONFIRMATION_MS), f64::from);
         let plan = Plan {
             stimulus: self.stimulus,
             sensor: self.sensor,
@@ -129,7 +136,8 @@ impl Args {
 
     fn pairs(&self, mode: Mode) -> anyhow::Result<Vec<Pair>> {
         let (Some(clear), Some(lesion)) = (&self.clear, &self.lesion) else { return Ok(pictures::phantoms(mode)) };
-        let (clear, lesion) = (still::open(clear)?, still::open(lesion)?);
+        let clear = still::open(clear)?;
+        let lesion = still::open(lesion)?;
         let sides = <[u16; 4]>::try_from(&self.lesion_box[..]).context("--lesion-box takes X,Y,W,H")?;
         let [x, y, width, height] = sides.map(u32::from);
         let fits = width > 0 && height > 0 && x + width <= lesion.width() && y + height <= lesion.height();

@@ -10,7 +10,8 @@ use crate::config::SYSTEM_CONFIG;
 
 /// Writes a page for each command into `man1`, and one for the configuration into `man5`.
 pub fn write(folder: &Path) -> anyhow::Result<()> {
-    let (commands, formats) = (folder.join("man1"), folder.join("man5"));
+    let commands = folder.join("man1");
+    let formats = folder.join("man5");
     fs::create_dir_all(&commands)?;
     fs::create_dir_all(&formats)?;
     clap_mangen::generate_to(super::Command::command(), commands)?;

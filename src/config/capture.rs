@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::DisplayMode;
+use super::{DisplayMode, ValueError};
 use crate::pixels::format::{MAX_HEIGHT, MAX_WIDTH};
 use crate::text::KeyError;
 
@@ -115,6 +115,10 @@ impl Bypass {
     }
 }
 
+pub(super) fn format_names() -> String {
+    FORMATS.map(|names| names[0]).join(", ")
+}
+
 impl CaptureFormat {
     pub fn name(self) -> &'static str {
         FORMATS[self.0][0]
@@ -122,12 +126,11 @@ impl CaptureFormat {
 }
 
 impl TryFrom<String> for CaptureFormat {
-    type Error = String;
+    type Error = ValueError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, ValueError> {
         let found = FORMATS.iter().position(|names| names.iter().any(|name| name.eq_ignore_ascii_case(text.trim())));
-        let known = || FORMATS.map(|names| names[0]).join(", ");
-        found.map(Self).ok_or_else(|| format!("[capture] format must be one of {}, not {text:?}", known()))
+        found.map(Self).ok_or(ValueError::CaptureFormat(text))
     }
 }
 
@@ -138,15 +141,15 @@ impl From<CaptureFormat> for String {
 }
 
 impl TryFrom<String> for Size {
-    type Error = String;
+    type Error = ValueError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, ValueError> {
         match text.parse() {
             Ok(DisplayMode { width, height, .. }) if u32::from(width) > MAX_WIDTH || u32::from(height) > MAX_HEIGHT => {
-                Err(format!("[capture] size must be at most {MAX_WIDTH}x{MAX_HEIGHT}, not {text:?}"))
+                Err(ValueError::CaptureTooLarge(text))
             }
             Ok(DisplayMode { width, height, hertz: None }) => Ok(Self { width, height }),
-            _ => Err(format!("[capture] size must be like \"1920x1080\", with any rate under `rate`, not {text:?}")),
+            _ => Err(ValueError::CaptureSize(text)),
         }
     }
 }
@@ -158,27 +161,27 @@ impl From<Size> for String {
 }
 
 impl TryFrom<String> for ColourMatrix {
-    type Error = String;
+    type Error = ValueError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, ValueError> {
         match text.to_ascii_lowercase().replace(['.', ' ', '-'], "").trim_start_matches("bt").trim_start_matches("rec")
         {
             "601" => Ok(Self::Bt601),
             "709" => Ok(Self::Bt709),
             "2020" => Ok(Self::Bt2020),
-            _ => Err(format!("[capture] matrix must be \"bt601\", \"bt709\" or \"bt2020\", not {text:?}")),
+            _ => Err(ValueError::ColourMatrix(text)),
         }
     }
 }
 
 impl TryFrom<String> for ColourRange {
-    type Error = String;
+    type Error = ValueError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, ValueError> {
         match text.trim().to_ascii_lowercase().as_str() {
             "limited" => Ok(Self::Limited),
             "full" => Ok(Self::Full),
-            _ => Err(format!("[capture] range must be \"limited\" or \"full\", not {text:?}")),
+            _ => Err(ValueError::ColourRange(text)),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::ValueError;
 use crate::text::KeyError;
 
 /// Either `pipeline`, or the keys that steer the default output.
@@ -54,9 +55,9 @@ fn is_connector_name(name: &str) -> bool {
 }
 
 impl FromStr for DisplayMode {
-    type Err = String;
+    type Err = ValueError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ValueError> {
         let side = |digits: &str| digits.trim().parse().ok().filter(|&pixels: &u16| pixels > 0);
         let rate = |digits: &str| digits.trim().parse().ok().filter(|hertz| (1.0..=1000.0).contains(hertz));
         let read = || {
@@ -67,7 +68,7 @@ impl FromStr for DisplayMode {
             let (width, height) = size.split_once(['x', 'X', '×'])?;
             Some(Self { width: side(width)?, height: side(height)?, hertz })
         };
-        read().ok_or_else(|| format!("[display] mode must be like \"1920x1080@59.94\" or \"1920x1080\", not {text:?}"))
+        read().ok_or_else(|| ValueError::DisplayMode(text.into()))
     }
 }
 
@@ -79,9 +80,9 @@ impl fmt::Display for DisplayMode {
 }
 
 impl TryFrom<String> for DisplayMode {
-    type Error = String;
+    type Error = ValueError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, ValueError> {
         text.parse()
     }
 }

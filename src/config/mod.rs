@@ -7,6 +7,7 @@ mod metrics;
 mod models;
 mod overlay;
 mod split;
+mod value_error;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,6 +19,7 @@ pub use models::{ModelSource, Models, OpenError, model_key};
 pub use overlay::{Action, Key, Markers, Pedal, Picture, Sound};
 use serde::{Deserialize, Serialize};
 pub use split::{LiveSettings, StartupSettings};
+pub use value_error::ValueError;
 
 use crate::inference::by_backend::ModelsByBackend;
 use crate::inference::model::Model;
@@ -86,9 +88,12 @@ impl Default for Control {
     /// The system's socket, except for a desktop user who could not create it.
     fn default() -> Self {
         let system = Path::new("/run/endocart");
-        let own =
-            std::env::var_os("XDG_RUNTIME_DIR").filter(|_| !system.exists() && !rustix::process::geteuid().is_root());
-        Self { socket: own.map_or(system.into(), |folder| Path::new(&folder).join("endocart")).join("control") }
+        let can_use_system = system.exists() || rustix::process::geteuid().is_root();
+        let folder = match std::env::var_os("XDG_RUNTIME_DIR") {
+            Some(own) if !can_use_system => Path::new(&own).join("endocart"),
+            _ => system.into(),
+        };
+        Self { socket: folder.join("control") }
     }
 }
 

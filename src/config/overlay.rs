@@ -7,10 +7,13 @@ use std::time::Duration;
 use evdev::KeyCode;
 use serde::{Deserialize, Serialize};
 
+use super::ValueError;
 use crate::overlay::{Labels, MarkerStyle, Style};
 use crate::pixels::format::{MAX_HEIGHT, MAX_WIDTH};
 use crate::pixels::geometry::Rect;
 use crate::text::{self, KeyError};
+
+pub(super) const MIN_AREA_SIDE: u32 = 64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -63,6 +66,7 @@ pub struct Pedal {
 #[serde(try_from = "String", into = "String")]
 pub struct Key(pub KeyCode);
 
+/// What a pedal's key does. `daemon/switches.rs` turns it into a switch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
@@ -80,14 +84,11 @@ impl Picture {
 }
 
 impl TryFrom<[u32; 4]> for Area {
-    type Error = String;
+    type Error = ValueError;
 
-    fn try_from(area @ [x, y, width, height]: [u32; 4]) -> Result<Self, String> {
-        let fits =
-            width.min(height) >= 64 && x.saturating_add(width) <= MAX_WIDTH && y.saturating_add(height) <= MAX_HEIGHT;
-        fits.then_some(Self(area)).ok_or_else(|| {
-            format!("the area is [x, y, width, height], at least 64 pixels a side and within {MAX_WIDTH}×{MAX_HEIGHT}")
-        })
+    fn try_from(area @ [x, y, width, height]: [u32; 4]) -> Result<Self, ValueError> {
+        let fits = x.saturating_add(width) <= MAX_WIDTH && y.saturating_add(height) <= MAX_HEIGHT;
+        if fits && width.min(height) >= MIN_AREA_SIDE { Ok(Self(area)) } else { Err(ValueError::PictureArea(area)) }
     }
 }
 
@@ -128,12 +129,12 @@ impl Pedal {
 }
 
 impl TryFrom<String> for Key {
-    type Error = String;
+    type Error = ValueError;
 
-    fn try_from(name: String) -> Result<Self, String> {
+    fn try_from(name: String) -> Result<Self, ValueError> {
         let upper = name.trim().to_uppercase();
         let code = upper.parse().or_else(|_| format!("KEY_{upper}").parse());
-        code.map(Self).map_err(|_| format!("`{name}` is no key; press the pedal, and the daemon's log names its key"))
+        code.map(Self).map_err(|_| ValueError::PedalKey(name))
     }
 }
 

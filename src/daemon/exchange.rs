@@ -98,7 +98,8 @@ impl Writer {
 
     /// Copies what a model needs of the target area out of `frame`, and nothing else of it.
     pub fn write(&mut self, info: FrameInfo, frame: &Frame) {
-        let (word, layout) = (self.memory.word(), info.picture_layout());
+        let word = self.memory.word();
+        let layout = info.picture_layout();
         assert!(layout.packed_len() <= SLOT - PAGE, "capture refuses larger frames");
         let now = word.load(Ordering::Acquire);
         let slot =

@@ -131,9 +131,9 @@ fn shut_down(
     let deadline = Instant::now() + if is_recording { RECORDING_GRACE } else { DISPLAY_GRACE };
     let shown = display_thread.join_by(deadline);
     // Only a display thread that ended well has told the sink to finish.
-    let patience =
+    let timeout =
         if matches!(shown, Some(Ok(()))) { deadline.saturating_duration_since(Instant::now()) } else { Duration::ZERO };
-    let display_ended = display_ended.or_else(|| display.wait(patience));
+    let display_ended = display_ended.or_else(|| display.wait(timeout));
     let closing = Thread::spawn("closing", move || {
         drop(display);
         Ok(())

@@ -6,7 +6,8 @@ use parking_lot::Mutex;
 
 use super::settings::SettingsHandle;
 use super::switches::{Switch, Switches};
-use crate::config::{LiveSettings, ModeSetting};
+use crate::config::{LiveSettings, ModeSetting, OpenError};
+use crate::model::card::Mode;
 use crate::time::Clock;
 
 /// No video thread holds one: the display learns of the switches from the status layer.
@@ -20,8 +21,12 @@ pub struct Switchboard {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the mode is unchanged: {0}")]
-pub struct ModeRefused(String);
+pub enum ModeRefused {
+    #[error("the mode is unchanged: [models] {0} is \"off\"")]
+    SwitchedOff(Mode),
+    #[error("the mode is unchanged: {0}")]
+    Unusable(OpenError),
+}
 
 impl Switchboard {
     pub fn new(clock: Clock, settings: SettingsHandle, from_device: bool) -> Self {
@@ -58,11 +63,14 @@ impl Switchboard {
 
     /// A mode without a model would switch a working analysis off. The configured mode is always allowed.
     fn check_mode(&self, wanted: ModeSetting, settings: &LiveSettings) -> Result<(), ModeRefused> {
-        let Some(mode) = wanted.fixed().filter(|_| wanted != settings.mode) else { return Ok(()) };
+        if wanted == settings.mode {
+            return Ok(());
+        }
+        let Some(mode) = wanted.fixed() else { return Ok(()) };
         match settings.models.open_for(mode, self.from_device) {
             Ok(Some(_)) => Ok(()),
-            Ok(None) => Err(ModeRefused(format!("[models] {mode} is \"off\""))),
-            Err(error) => Err(ModeRefused(error.to_string())),
+            Ok(None) => Err(ModeRefused::SwitchedOff(mode)),
+            Err(error) => Err(ModeRefused::Unusable(error)),
         }
     }
 }

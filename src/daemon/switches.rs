@@ -145,8 +145,8 @@ impl std::fmt::Display for Switches {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let [markers, attention, sound] =
             [self.markers, self.attention, self.sound].map(|is_on| if is_on { "on" } else { "off" });
-        let (mode, setup) =
-            (format!("{:?}", self.mode).to_lowercase(), if self.setup { ", set-up page on" } else { "" });
+        let mode = format!("{:?}", self.mode).to_lowercase();
+        let setup = if self.setup { ", set-up page on" } else { "" };
         write!(f, "mode {mode}, markers {markers}, attention {attention}, sound {sound}{setup}")
     }
 }

@@ -133,7 +133,9 @@ impl Spawner {
         component: Component,
         mut work: impl FnMut(&Stop) -> anyhow::Result<()> + Send + 'static,
     ) -> Option<Thread> {
-        let (clock, stop, faults) = (self.clock, self.stop.clone(), self.faults.clone());
+        let clock = self.clock;
+        let stop = self.stop.clone();
+        let faults = self.faults.clone();
         let restart_until_done = move || {
             let mut back_off = BackOff::default();
             loop {

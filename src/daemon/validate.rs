@@ -4,7 +4,7 @@ use crate::config::{Config, ModelSource, Models, OpenError, model_key};
 use crate::inference::by_backend::ModelsByBackend;
 use crate::inference::{cpu_runtime, select};
 use crate::model::card::Mode;
-use crate::os::private::Private;
+use crate::os::withhold::Private;
 use crate::text::{KeyError, did_you_mean};
 use crate::video::{Output, Source, VideoError, plugins};
 

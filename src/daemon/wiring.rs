@@ -73,7 +73,8 @@ pub fn start(parts: Parts) -> anyhow::Result<Running> {
     let mut to_wait_for = Vec::new();
 
     let watchdog = Watchdog::new(screen.kind(), startup.latency.max_video(), clock.now());
-    let (stats, mode_changes) = (observer.video.clone(), screen.mode_changes());
+    let stats = observer.video.clone();
+    let mode_changes = screen.mode_changes();
     let watchdog =
         spawner.essential("watchdog", move |stop| watchdog::run(watchdog, clock, &stats, &mode_changes, stop))?;
 
@@ -180,13 +181,15 @@ fn connect_analysis(
 fn start_service_threads(spawner: &Spawner, observer: &Observer, startup: StartupSettings) -> Vec<Thread> {
     let mut to_wait_for = Vec::new();
     if startup.bypass.line.is_some() {
-        let (settings, stats) = (startup.bypass.clone(), observer.video.clone());
+        let settings = startup.bypass.clone();
+        let stats = observer.video.clone();
         to_wait_for.extend(spawner.optional(Component::Bypass, move |stop| bypass::run(&settings, &stats, stop)));
     }
     if let Some(publisher) = metrics::Publisher::new(&startup.metrics, observer.clone()) {
         to_wait_for.extend(spawner.optional(Component::Metrics, move |stop| publisher.run(stop)));
     }
-    let (settings, stats) = (observer.settings.clone(), observer.video.clone());
+    let settings = observer.settings.clone();
+    let stats = observer.video.clone();
     spawner.optional(Component::LastGood, move |stop| last_good::keep(&startup, &settings, &stats, stop));
     to_wait_for
 }

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::redact::redact;
-use super::{ask, inventory};
+use super::{inventory, output_of};
 use crate::config::Config;
 use crate::daemon::controls::client;
 use crate::daemon::service::metrics;
-use crate::os::private::{Text, WITHHELD, withholding};
+use crate::os::withhold::{Text, WITHHELD, withholding};
 
 const LOG_LINES: &str = "2000";
 
@@ -26,8 +26,8 @@ pub fn compose(named: Option<&Path>) -> String {
         ("settings", config.and_then(settings)),
         ("devices", Some(inventory::Inventory::take().to_string())),
         ("metrics", std::fs::read_to_string(metrics).ok()),
-        ("packages", ask("dpkg-query", &packages)),
-        ("log", ask("journalctl", &log).map(|log| redact(&log))),
+        ("packages", output_of("dpkg-query", &packages)),
+        ("log", output_of("journalctl", &log).map(|log| redact(&log))),
     ];
     let section = |(title, text): (&str, Option<String>)| {
         format!("\n==== {title}\n{}\n", text.as_deref().unwrap_or("not available").trim_end())

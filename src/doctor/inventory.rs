@@ -4,12 +4,12 @@ use std::fmt::{self, Formatter};
 use std::path::{Path, PathBuf};
 
 use crate::daemon::controls::pedal;
-use crate::video::{CaptureDevice, Cards, Reception, capture_devices, display_cards};
+use crate::video::{CaptureDevice, Cards, Reception, UnreadableDevice, capture_devices, display_cards};
 
 const MODES_LISTED: usize = 6;
 
 pub struct Inventory {
-    pub inputs: Vec<Result<CaptureDevice, String>>,
+    pub inputs: Vec<Result<CaptureDevice, UnreadableDevice>>,
     pub cards: Cards,
     pub pedals: Vec<(PathBuf, String)>,
 }
@@ -37,15 +37,17 @@ impl Inventory {
             let device = match device {
                 Ok(device) => device,
                 Err(refusal) => {
-                    comment(f, refusal)?;
+                    comment(f, &refusal.to_string())?;
                     continue;
                 }
             };
             let is_chosen = self.best_input().is_some_and(|best| best.node == device.node);
             comment(f, &format!("{} ({}, {}): {}", device.name, device.node.display(), device.driver, signal(device)))?;
             setting(f, is_chosen, "device", text(&device.path), "")?;
-            for (index, name) in (0..).zip(&device.inputs).filter(|_| device.inputs.len() > 1) {
-                setting(f, is_chosen && index == device.input, "input", toml::Value::Integer(index.into()), name)?;
+            if device.inputs.len() > 1 {
+                for (index, name) in (0..).zip(&device.inputs) {
+                    setting(f, is_chosen && index == device.input, "input", toml::Value::Integer(index.into()), name)?;
+                }
             }
         }
         Ok(())
@@ -66,7 +68,9 @@ impl Inventory {
             modes.dedup();
             let more = modes.len().saturating_sub(MODES_LISTED);
             modes.truncate(MODES_LISTED);
-            modes.extend((more > 0).then(|| format!("and {more} more")));
+            if more > 0 {
+                modes.push(format!("and {more} more"));
+            }
             let note = if modes.is_empty() { "no monitor".into() } else { modes.join(", ") };
             setting(f, chosen == Some(index), "connector", connector.name.as_str().into(), &note)?;
         }
@@ -76,9 +80,10 @@ impl Inventory {
     /// None is chosen, since a pedal looks like any keyboard, and the daemon takes all of its keys.
     fn write_pedals(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "\n[pedal]")?;
-        let advice = match self.pedals.is_empty() {
-            true => "No pedal or keyboard was found. Only root and the group `input` can see them.",
-            false => "Take the # from the pedal's line.",
+        let advice = if self.pedals.is_empty() {
+            "No pedal or keyboard was found. Only root and the group `input` can see them."
+        } else {
+            "Take the # from the pedal's line."
         };
         comment(f, advice)?;
         self.pedals.iter().try_for_each(|(path, name)| setting(f, false, "device", text(path), name))

@@ -98,7 +98,7 @@ fn configuration(named: Option<&Path>, config: &Config) -> Check {
 }
 
 /// What a program prints, whatever its exit status. `None` if it is missing or silent.
-fn ask(program: &str, arguments: &[&str]) -> Option<String> {
+fn output_of(program: &str, arguments: &[&str]) -> Option<String> {
     let output = Command::new(program).args(arguments).stdin(Stdio::null()).output().ok()?;
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned()).filter(|text| !text.is_empty())
 }

@@ -1,11 +1,11 @@
 //! A second line of defence for the support bundle, by pattern.
 //!
-//! Our own messages withhold names at their source, by [type](crate::os::private). But the journal also holds lines
+//! Our own messages withhold names at their source, by [type](crate::os::withhold). But the journal also holds lines
 //! from GStreamer, from other libraries and from earlier releases. A name may hold spaces, so nothing says where it
 //! ends: the rest of the line goes with it.
 
 use crate::config::SYSTEM_CONFIG;
-use crate::os::private::WITHHELD;
+use crate::os::withhold::WITHHELD;
 
 /// Paths that only the system and the daemon name.
 const SAFE: [&str; 9] = [

@@ -36,10 +36,12 @@ fn devices(view: &SandboxView, nodes: &[(PathBuf, &str)]) -> Vec<Check> {
     };
     let complaints: Vec<_> = nodes.iter().filter_map(complaint).collect();
     let names: Vec<_> = nodes.iter().map(|(node, _)| node.to_string_lossy().replace("/dev/", "")).collect();
-    match complaints.is_empty() {
-        true if names.is_empty() => vec![TOPIC.ok(format!("user {}; this machine has no devices to reach", view.user))],
-        true => vec![TOPIC.ok(format!("user {} reaches {}", view.user, names.join(", ")))],
-        false => complaints,
+    if !complaints.is_empty() {
+        complaints
+    } else if names.is_empty() {
+        vec![TOPIC.ok(format!("user {}; this machine has no devices to reach", view.user))]
+    } else {
+        vec![TOPIC.ok(format!("user {} reaches {}", view.user, names.join(", ")))]
     }
 }
 

@@ -1,6 +1,6 @@
 //! The unit, and the daemon's own account of how it is doing.
 
-use super::{Check, Topic, ask};
+use super::{Check, Topic, output_of};
 use crate::daemon::controls::client::ControlError;
 use crate::daemon::status::{Analysis, Signal, Status};
 
@@ -41,7 +41,7 @@ fn faults(status: &Status) -> Vec<Check> {
 fn unit() -> Option<Check> {
     const TOPIC: Topic = Topic("service");
     let properties = "--property=LoadState,ActiveState,UnitFileState,NRestarts,StatusText";
-    let answer = ask("systemctl", &["show", properties, "endocart.service"])?;
+    let answer = output_of("systemctl", &["show", properties, "endocart.service"])?;
     let get = |name| answer.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).unwrap_or_default();
     Some(match (get("LoadState"), get("ActiveState"), get("UnitFileState"), get("NRestarts")) {
         ("not-found", ..) => return None,
@@ -97,7 +97,8 @@ fn analysis(status: &Status) -> Check {
 
 fn timing(status: &Status) -> Check {
     const TOPIC: Topic = Topic("timing");
-    let (frames, results) = (status.frames, status.results);
+    let frames = status.frames;
+    let results = status.results;
     let detail =
         format!("late: {} of {} frames, {} of {} results", frames.late, frames.captured, results.late, results.results);
     let is_often = |late: u64, all: u64| late as f64 > TOLERANCE * all as f64;

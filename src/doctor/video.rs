@@ -1,11 +1,11 @@
-//! The way of the picture: GStreamer's plugins, the capture device and the monitor. Also the pedal.
+//! Checks of the video path: GStreamer's plugins, the capture device and the monitor. Also the pedal.
 
 use super::inventory::{self, Inventory};
-use super::{Check, Topic, ask};
+use super::{Check, Topic, output_of};
 use crate::config::{Config, DEFAULT_DEVICE};
 use crate::daemon::service::sandbox::refusal;
 use crate::os::machine::Machine;
-use crate::os::private::Text;
+use crate::os::withhold::Text;
 use crate::video::{has_desktop, plugins};
 
 const LIST: &str = "copy its line from `sudo endocart devices` into the configuration";
@@ -29,7 +29,8 @@ fn uses_a_monitor(config: &Config) -> bool {
 
 fn elements(machine: &Machine, config: &Config) -> Vec<Check> {
     const TOPIC: Topic = Topic("GStreamer");
-    let (monitor, nvidia) = (uses_a_monitor(config), machine.is_jetson());
+    let monitor = uses_a_monitor(config);
+    let nvidia = machine.is_jetson();
     let chimes = config.sound.enabled && config.sound.pipeline.is_none();
     // Each with its package, whether this cart uses it, and what is lost without it, if not the picture.
     let wanted = [
@@ -81,7 +82,7 @@ fn monitor(config: &Config, Inventory { cards, .. }: &Inventory, is_running: boo
     if !uses_a_monitor(config) {
         return None;
     }
-    if ask("systemctl", &["is-active", "display-manager.service"]).as_deref() == Some("active") {
+    if output_of("systemctl", &["is-active", "display-manager.service"]).as_deref() == Some("active") {
         return Some(TOPIC.failure("a desktop holds the display", NO_DESKTOP));
     }
     let wanted = config.display.connector.as_deref();
@@ -115,8 +116,9 @@ fn monitor(config: &Config, Inventory { cards, .. }: &Inventory, is_running: boo
 fn pedal(config: &Config) -> Option<Check> {
     let path = config.pedal.device.as_ref()?;
     let name = Text::of_device_path(path);
-    Some(match path.exists() {
-        true => Topic("pedal").ok(name),
-        false => Topic("pedal").warning(format!("{name} does not exist"), format!("plug it in, and {LIST}")),
+    Some(if path.exists() {
+        Topic("pedal").ok(name)
+    } else {
+        Topic("pedal").warning(format!("{name} does not exist"), format!("plug it in, and {LIST}"))
     })
 }

@@ -68,9 +68,12 @@ pub fn default_folder() -> PathBuf {
     let services = Path::new("/var/cache/endocart");
     let is_writable = rustix::fs::access(services, rustix::fs::Access::WRITE_OK).is_ok();
     let variable = |name| std::env::split_paths(&std::env::var_os(name)?).next().filter(|path| path.is_absolute());
-    let users = || variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let own = || Some(users().filter(|_| !is_writable)?.join("endocart"));
-    variable("CACHE_DIRECTORY").or_else(own).unwrap_or(services.into())
+    let users = variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    match (variable("CACHE_DIRECTORY"), users) {
+        (Some(given_by_systemd), _) => given_by_systemd,
+        (None, Some(users)) if !is_writable => users.join("endocart"),
+        (None, _) => services.into(),
+    }
 }
 
 impl Cache {
@@ -129,8 +132,9 @@ impl Cache {
             let bytes = file.split_off(end + 1);
             Some(Entry { header: serde_json::from_slice(&file).ok()?, bytes })
         });
-        let sound = |entry: &Entry| self.path(&entry.header.key) == path && entry.header.sha256 == sha256(&entry.bytes);
-        entry.filter(sound).ok_or_else(|| CacheError::Damaged { path: path.into() })
+        let is_intact =
+            |entry: &Entry| self.path(&entry.header.key) == path && entry.header.sha256 == sha256(&entry.bytes);
+        entry.filter(is_intact).ok_or_else(|| CacheError::Damaged { path: path.into() })
     }
 }
 

@@ -6,16 +6,26 @@ use std::sync::OnceLock;
 /// The scripts fetch the same one.
 const VERSION: &str = include_str!("../../packaging/openvino-version").trim_ascii();
 
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum RuntimeError {
+    #[error("the CPU runtime, OpenVINO, is not installed; fetch it with: {}", install_command())]
+    Missing,
+    /// In the loader's words.
+    #[error("{0}")]
+    Load(String),
+}
+
 /// Gives the file that was loaded.
-pub fn load() -> anyhow::Result<PathBuf> {
-    static LOADED: OnceLock<Result<PathBuf, String>> = OnceLock::new();
+pub fn load() -> Result<PathBuf, RuntimeError> {
+    static LOADED: OnceLock<Result<PathBuf, RuntimeError>> = OnceLock::new();
     let load = || {
         let mut files = folders().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
         let file = files.find(|file| file.file_name().to_string_lossy().starts_with("libopenvino_c.so"));
-        let path = file.ok_or_else(missing)?.path();
-        openvino_sys::library::load_from(&path).map(|()| path)
+        let path = file.ok_or(RuntimeError::Missing)?.path();
+        openvino_sys::library::load_from(&path).map_err(RuntimeError::Load)?;
+        Ok(path)
     };
-    LOADED.get_or_init(load).clone().map_err(anyhow::Error::msg)
+    LOADED.get_or_init(load).clone()
 }
 
 fn users_folder() -> Option<PathBuf> {
@@ -34,11 +44,8 @@ fn folders() -> Vec<PathBuf> {
         .collect()
 }
 
-fn missing() -> String {
+fn install_command() -> String {
     let wheel = users_folder().unwrap_or_default().join("wheel");
     let quoted = wheel.to_string_lossy().replace('\'', r"'\''");
-    format!(
-        "the CPU runtime, OpenVINO, is not installed; fetch it with: \
-         python3 -m pip install --no-deps --upgrade --target '{quoted}' openvino=={VERSION}"
-    )
+    format!("python3 -m pip install --no-deps --upgrade --target '{quoted}' openvino=={VERSION}")
 }

@@ -8,8 +8,7 @@ use image::{DynamicImage, GrayImage, Rgb, RgbImage};
 use super::engine::Engine;
 use super::model::{Model, ModelError};
 use crate::model::card::{Card, Reference};
-use crate::model::outputs::likeliest;
-use crate::model::outputs::{Map, Outputs};
+use crate::model::outputs::{Map, Outputs, likeliest};
 use crate::pixels::input::ModelInput;
 
 /// How well an engine's lesion must overlap the reference's, as intersection over union.
@@ -55,13 +54,16 @@ fn decode(model: &Model, file: &str) -> Result<DynamicImage, Failure> {
 }
 
 fn check_lesion(lesion: &Map, mask: &GrayImage, level: f64) -> Result<(), Failure> {
-    let (expected, found) = ((mask.width() as usize, mask.height() as usize), (lesion.width, lesion.height));
+    let expected = (mask.width() as usize, mask.height() as usize);
+    let found = (lesion.width, lesion.height);
     if expected != found {
         return Err(Failure::Size { expected, found });
     }
-    let (mut both, mut either) = (0, 0);
+    let mut both = 0;
+    let mut either = 0;
     for (&value, &shade) in lesion.values.iter().zip(mask.as_raw()) {
-        let (marked, wanted) = (value >= level as f32, shade > 127);
+        let marked = value >= level as f32;
+        let wanted = shade > 127;
         both += u32::from(marked && wanted);
         either += u32::from(marked || wanted);
     }

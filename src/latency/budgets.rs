@@ -44,10 +44,12 @@ impl Budgets {
     }
 
     pub fn judge(&self, measured: &Measured) -> Vec<BudgetResult> {
-        let (figures, has_lesions) = (figures(measured), measured.lesions.shown > 0);
+        let figures = figures(measured);
+        let has_lesions = measured.lesions.shown > 0;
         let result = |(figure, limit): &(String, f64)| {
             let measured = figures.iter().find(|(name, _)| name == figure).and_then(|(_, value)| value.as_f64());
-            let measured = measured.filter(|_| has_lesions || !figure.starts_with("lesions."));
+            // With no lesion shown, none was missed, but nothing was measured either.
+            let measured = if figure.starts_with("lesions.") && !has_lesions { None } else { measured };
             BudgetResult {
                 figure: figure.clone(),
                 limit: *limit,

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::fidelity::Sample;
-use super::figures::{Sighting, Trace};
+use super::figures::{Arrival, Trace};
 use super::stage::Stage;
 use crate::os::scheduling::{self, TimeSlice};
 use crate::pixels::format::Layout;
@@ -38,7 +38,9 @@ pub struct Recording {
 pub fn play(recording: &Recording, mut stimulus: Stimulus) -> Result<(), VideoError> {
     scheduling::request(TimeSlice::Short);
     let sleep_until = |time: Instant| std::thread::sleep(time.saturating_duration_since(Instant::now()));
-    let (period, mut due, mut lead) = (recording.stage.period, Instant::now(), Duration::ZERO);
+    let period = recording.stage.period;
+    let mut due = Instant::now();
+    let mut lead = Duration::ZERO;
     for number in (0..).take_while(|_| !recording.is_over.load(Ordering::Relaxed)) {
         // As late as is safe, so that a box on this machine has the cores to itself while it has the last frame.
         sleep_until(due - lead);
@@ -74,10 +76,10 @@ pub fn sense(recording: &Arc<Recording>, source: &str) -> Result<(), VideoError>
     scheduling::request(TimeSlice::Short);
     let mut sensor: Option<Running> = None;
     while !recording.is_over.load(Ordering::Relaxed) {
-        let looker = recording.clone();
+        let for_frames = recording.clone();
         let going = match sensor.take() {
             Some(running) => running.fault().map_or(Ok(running), Err),
-            None => rig::sense(source, move |arrived, frame| looker.see(arrived, frame)),
+            None => rig::sense(source, move |arrived, frame| for_frames.on_frame(arrived, frame)),
         };
         match going {
             Ok(running) => sensor = Some(running),
@@ -90,18 +92,23 @@ pub fn sense(recording: &Arc<Recording>, source: &str) -> Result<(), VideoError>
 }
 
 impl Recording {
-    fn see(&self, arrived: Instant, frame: Option<&Frame>) {
-        let (at, stage) = (arrived.saturating_duration_since(self.epoch), &self.stage);
+    fn on_frame(&self, arrived: Instant, frame: Option<&Frame>) {
+        let at = arrived.saturating_duration_since(self.epoch);
+        let stage = &self.stage;
         let mut found = frame.map(|frame| stage.recognise(frame)).unwrap_or_default();
         let sent = self.log.lock().trace.sent.len();
         found.retain(|&(number, _)| (number as usize) < sent);
-        let Some(frame) = frame.filter(|_| !found.is_empty()) else { return self.log.lock().trace.unreadable.push(at) };
+        let frame = match frame {
+            Some(frame) if !found.is_empty() => frame,
+            _ => return self.log.lock().trace.unreadable.push(at),
+        };
         for (number, placement) in found {
             let is_marked = stage.is_marked(number, frame, placement);
             let mut log = self.log.lock();
-            log.trace.sightings.push(Sighting { number, at, is_marked });
+            log.trace.arrivals.push(Arrival { number, at, is_marked });
             log.returned = Some(frame.layout);
-            let (window, taken) = (log.trace.window.clone(), log.samples.len() as u32);
+            let window = log.trace.window.clone();
+            let taken = log.samples.len() as u32;
             drop(log);
             // Late in a spell, when the last marker has gone or this one has come; with and without a lesion in turn.
             let episode = stage.script.episode_at(number);

@@ -3,10 +3,10 @@
 use image::{Rgb, RgbImage};
 use serde::{Deserialize, Serialize};
 
+use super::marker_detector::difference;
 use super::placement::Placement;
 use super::spread::rounded;
 use super::stage::Stage;
-use super::watch::difference;
 use crate::pixels::frame::FrameBuf;
 
 /// More than rounding, resampled colour and light compression make of smooth tissue.
@@ -34,7 +34,7 @@ pub struct Fidelity {
 }
 
 /// A frame as it came back, and where it differs.
-pub struct Exhibit {
+pub struct Example {
     pub returned: RgbImage,
     pub changes: RgbImage,
 }
@@ -53,21 +53,28 @@ impl Tally {
     }
 }
 
-/// The exhibit is of the first sample.
-pub fn compare(stage: &Stage, samples: &[Sample]) -> (Fidelity, Option<Exhibit>) {
-    let (mut inside, mut beside, mut exhibit) = (Tally::default(), Tally::default(), None);
-    let (layout, mut sent) = (stage.layout, FrameBuf::new(stage.layout));
+/// The example is of the first sample.
+pub fn compare(stage: &Stage, samples: &[Sample]) -> (Fidelity, Option<Example>) {
+    let mut inside = Tally::default();
+    let mut beside = Tally::default();
+    let mut example = None;
+    let layout = stage.layout;
+    let mut sent = FrameBuf::new(stage.layout);
     for sample in samples {
         stage.paint(sample.number, &mut sent.view_mut());
-        let (ours, theirs) = (sent.view(), sample.frame.view());
-        let (our_colours, their_colours) = (layout.colour.decoder(), theirs.layout.colour.decoder());
+        let ours = sent.view();
+        let theirs = sample.frame.view();
+        let our_colours = layout.colour.decoder();
+        let their_colours = theirs.layout.colour.decoder();
         let reach = (LABEL_REACH * stage.area.height() as f32) as i32;
         let zone =
             stage.has_lesion(sample.number).then(|| stage.marker_zone(sample.number).to_i32().inflate(reach, reach));
         let changes = RgbImage::from_fn(layout.width, layout.height, |x, y| {
             let (there_x, there_y) = sample.placement.of_pixel(x, y);
-            let (was, is) = (ours.components(x, y), theirs.components(there_x, there_y));
-            let (is_changed, rgb) = (was != is && theirs.layout == layout, our_colours.apply_bytes(was));
+            let was = ours.components(x, y);
+            let is = theirs.components(there_x, there_y);
+            let is_changed = was != is && theirs.layout == layout;
+            let rgb = our_colours.apply_bytes(was);
             let error = difference(rgb, their_colours.apply_bytes(is));
             let is_excused = zone.is_some_and(|zone| zone.contains(euclid::point2(x, y).to_i32()));
             if !is_excused {
@@ -85,15 +92,15 @@ pub fn compare(stage: &Stage, samples: &[Sample]) -> (Fidelity, Option<Exhibit>)
                 (false, false) => [grey; 3],
             })
         });
-        exhibit.get_or_insert_with(|| Exhibit { returned: theirs.to_rgb(), changes });
+        example.get_or_insert_with(|| Example { returned: theirs.to_rgb(), changes });
     }
     let is_same_format = samples.iter().all(|sample| sample.frame.view().layout == layout);
     let fidelity = Fidelity {
         frames_compared: samples.len(),
-        changed_pct: inside.mean(100 * inside.changed).filter(|_| is_same_format),
+        changed_pct: if is_same_format { inside.mean(100 * inside.changed) } else { None },
         visibly_changed_pct: inside.mean(100 * inside.visible),
         mean_error: inside.mean(inside.error),
         beside_picture_visibly_changed_pct: beside.mean(100 * beside.visible),
     };
-    (fidelity, exhibit)
+    (fidelity, example)
 }

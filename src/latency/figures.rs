@@ -13,7 +13,7 @@ const MIN_DRIFT_SPAN: f64 = 2.5;
 
 /// One frame coming back.
 #[derive(Clone, Copy, Debug)]
-pub struct Sighting {
+pub struct Arrival {
     pub number: u32,
     pub at: Duration,
     /// Whether something is drawn where this episode's lesion is or will be.
@@ -27,7 +27,7 @@ pub struct Trace {
     pub sent: Vec<Duration>,
     pub sent_late: Vec<u32>,
     /// In order of arrival; only of frames that were sent.
-    pub sightings: Vec<Sighting>,
+    pub arrivals: Vec<Arrival>,
     /// When frames came that bore no code.
     pub unreadable: Vec<Duration>,
     /// The frames that count. Those before are the warm-up.
@@ -71,13 +71,15 @@ pub struct Figures {
 impl Figures {
     /// Every frame of the trace's window has been sent.
     pub fn of(trace: &Trace, script: &Script) -> Self {
-        let (window, sent) = (&trace.window, |number: u32| trace.sent[number as usize]);
+        let window = &trace.window;
+        let sent = |number: u32| trace.sent[number as usize];
         let second = |number: u32| sent(number).saturating_sub(sent(window.start)).as_secs_f64();
         let timed = |number: u32, at: Duration| (second(number), milliseconds(at) - milliseconds(sent(number)));
-        let (mut figures, mut newest) = (Self::default(), 0);
+        let mut figures = Self::default();
+        let mut newest = 0;
         // For each frame: when it first came, and when it first came marked.
         let mut seen = vec![None::<(Duration, Option<Duration>)>; trace.sent.len()];
-        for &Sighting { number, at, is_marked } in &trace.sightings {
+        for &Arrival { number, at, is_marked } in &trace.arrivals {
             let entry = &mut seen[number as usize];
             if window.contains(&number) {
                 figures.frames.repeated += usize::from(entry.is_some());
@@ -94,7 +96,7 @@ impl Figures {
             }
         }
         let during = sent(window.start)..=sent(window.end - 1);
-        let first_back = trace.sightings.first().map(|sighting| sighting.at);
+        let first_back = trace.arrivals.first().map(|arrival| arrival.at);
         figures.frames = Frames {
             sent: window.len(),
             returned: figures.video.len(),
@@ -121,9 +123,11 @@ impl Figures {
 
     /// How much longer the video's median delay is in the last third of the run than in the first.
     pub fn drift_ms(&self) -> Option<f64> {
-        let (span, third) = (self.video.last()?.0 - self.video.first()?.0, self.video.len() / 3);
-        let (early, late) = (spread(&self.video[..third]), spread(&self.video[self.video.len() - third..]));
-        Some(rounded(late.p50? - early.p50?)).filter(|_| span >= MIN_DRIFT_SPAN)
+        let span = self.video.last()?.0 - self.video.first()?.0;
+        let third = self.video.len() / 3;
+        let early = spread(&self.video[..third]);
+        let late = spread(&self.video[self.video.len() - third..]);
+        (span >= MIN_DRIFT_SPAN).then_some(rounded(late.p50? - early.p50?))
     }
 }
 
@@ -143,17 +147,17 @@ mod tests {
 
     /// 600 frames, of which 100..500 count, through a box that is given by each frame's delay and marker.
     fn trace(delay: impl Fn(u32) -> Duration, is_marked: impl Fn(u32) -> bool) -> Trace {
-        let sighting = |number| Sighting { number, at: PERIOD * number + delay(number), is_marked: is_marked(number) };
-        let (sent, sightings) = (0..600).map(|number| (PERIOD * number, sighting(number))).unzip();
-        Trace { sent, sightings, window: 100..500, ..Trace::default() }
+        let arrival = |number| Arrival { number, at: PERIOD * number + delay(number), is_marked: is_marked(number) };
+        let (sent, arrivals) = (0..600).map(|number| (PERIOD * number, arrival(number))).unzip();
+        Trace { sent, arrivals, window: 100..500, ..Trace::default() }
     }
 
     #[test]
     fn drops_repeats_and_swaps_are_counted_within_the_window_alone() {
         let mut trace = trace(|_| Duration::from_millis(7), |_| false);
-        trace.sightings.swap(300, 301);
-        trace.sightings.insert(251, trace.sightings[250]);
-        trace.sightings.retain(|sighting| ![99, 100, 200, 201, 499, 500].contains(&sighting.number));
+        trace.arrivals.swap(300, 301);
+        trace.arrivals.insert(251, trace.arrivals[250]);
+        trace.arrivals.retain(|arrival| ![99, 100, 200, 201, 499, 500].contains(&arrival.number));
         trace.unreadable = vec![PERIOD, PERIOD * 200];
         let figures = Figures::of(&trace, &script());
         let expected =
@@ -167,7 +171,7 @@ mod tests {
     fn a_marker_is_timed_from_the_lesions_first_frame_even_if_that_was_dropped() {
         let since_onset = |number: u32| number.checked_sub(script().episode_at(number).lesion.start);
         let mut trace = trace(|_| Duration::from_millis(5), |number| matches!(since_onset(number), Some(1 | 4..)));
-        trace.sightings.retain(|sighting| since_onset(sighting.number) != Some(0));
+        trace.arrivals.retain(|arrival| since_onset(arrival.number) != Some(0));
         let figures = Figures::of(&trace, &script());
         assert!(figures.lesions.shown >= 5 && figures.lesions.marked == figures.lesions.shown);
         assert_eq!((spread(&figures.markers).min, spread(&figures.markers).max), (Some(85.0), Some(85.0)));

@@ -19,7 +19,8 @@ pub struct Pair {
 
 pub fn phantoms(mode: Mode) -> Vec<Pair> {
     let pair = |scene: &mut dyn Scene, clear: f32, lesion: f32| {
-        let (clear, lesion) = (scene.picture(clear), scene.picture(lesion));
+        let clear = scene.picture(clear);
+        let lesion = scene.picture(lesion);
         let [x, y, width, height] = lesion.lesion_box().expect("the phantom shows its lesion at this time");
         Pair { clear: clear.image, lesion: lesion.image, bounds: euclid::rect(x, y, width, height) }
     };

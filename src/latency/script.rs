@@ -28,7 +28,9 @@ impl Script {
     /// Each lesion stays for `hold`. Onsets are uneven, lest they keep step with a box that skips frames.
     pub fn new(period: Duration, hold: Duration) -> Self {
         let frames = |time: Duration| (time.div_duration_f64(period).round() as u32).max(3);
-        let (hold, mut end, mut rng) = (frames(hold), 0, fastrand::Rng::with_seed(0));
+        let hold = frames(hold);
+        let mut end = 0;
+        let mut rng = fastrand::Rng::with_seed(0);
         let ends = std::array::from_fn(|_| {
             end += frames(REST) + rng.u32(0..=frames(REST / 6)) + hold;
             end
@@ -38,7 +40,8 @@ impl Script {
 
     pub fn episode_at(&self, number: u32) -> Episode {
         let round = self.ends[EPISODES - 1];
-        let (rounds, within) = (number / round, number % round);
+        let rounds = number / round;
+        let within = number % round;
         let place = self.ends.partition_point(|&end| end <= within);
         let start = rounds * round + place.checked_sub(1).map_or(0, |before| self.ends[before]);
         let end = rounds * round + self.ends[place];

@@ -11,7 +11,7 @@ use indicatif::ProgressBar;
 
 use super::ends::{Log, POLL, Recording, play, sense};
 use super::fidelity::Sample;
-use super::figures::{Sighting, Trace};
+use super::figures::{Arrival, Trace};
 use super::pictures::Pair;
 use super::report::Calibration;
 use super::stage::{MIN_SIZE, Stage};
@@ -46,22 +46,25 @@ pub struct Record {
 
 pub fn run(plan: &Plan, pairs: &[Pair], calibration: Option<&Calibration>) -> anyhow::Result<Record> {
     let (output, stimulus) = Stimulus::open(&plan.stimulus).context("--stimulus")?;
-    let (layout, is_interlaced) = (stimulus.layout(), stimulus.is_interlaced());
+    let layout = stimulus.layout();
+    let is_interlaced = stimulus.is_interlaced();
     let (width, height) = MIN_SIZE;
     ensure!(layout.width >= width && layout.height >= height, "the stimulus must be at least {width}×{height}");
     let stage = Arc::new(Stage::new(layout, stimulus.period(), plan.hold, pairs));
     let recording =
         Arc::new(Recording { stage, epoch: Instant::now(), is_over: false.into(), log: Default::default() });
-    let (for_player, for_sensor, sensor) = (recording.clone(), recording.clone(), plan.sensor.clone());
+    let for_player = recording.clone();
+    let for_sensor = recording.clone();
+    let sensor = plan.sensor.clone();
     let threads = vec![
         Builder::new().name("stimulus".into()).spawn(move || play(&for_player, stimulus).context("--stimulus"))?,
         Builder::new().name("sensor".into()).spawn(move || sense(&for_sensor, &sensor).context("--sensor"))?,
     ];
-    let mut conductor = Session { plan, recording: &recording, output, threads };
-    let conducted = conductor
-        .conduct(|returned| calibration.map_or(Ok(()), |it| it.check(&recording.stage, is_interlaced, returned)));
-    conductor.close();
-    conducted?;
+    let mut session = Session { plan, recording: &recording, output, threads };
+    let result = session
+        .measure(|returned| calibration.map_or(Ok(()), |it| it.check(&recording.stage, is_interlaced, returned)));
+    session.close();
+    result?;
     let Log { trace, returned, samples, .. } = std::mem::take(&mut *recording.log.lock());
     let returned = returned.context("nothing came back")?;
     Ok(Record { stage: recording.stage.clone(), is_interlaced, returned, trace, samples })
@@ -77,34 +80,35 @@ struct Session<'a> {
 
 impl Session<'_> {
     /// `check` gets the first format that comes back, so that a long run is not made in vain.
-    fn conduct(&mut self, check: impl FnOnce(Layout) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        let (plan, stage) = (self.plan, self.recording.stage.clone());
-        if !self.until(plan.wait, |trace| !trace.sightings.is_empty())? {
+    fn measure(&mut self, check: impl FnOnce(Layout) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let plan = self.plan;
+        let stage = self.recording.stage.clone();
+        if !self.until(plan.wait, |trace| !trace.arrivals.is_empty())? {
             bail!("nothing came back in {:.0?}, so nothing was measured: {}", plan.wait, self.why_nothing());
         }
         let returned = self.recording.log.lock().returned;
         returned.map_or(Ok(()), check)?;
-        let is_marker = |sighting: &Sighting| sighting.is_marked && stage.has_lesion(sighting.number);
-        self.until(plan.warm_up, |trace| trace.sightings.iter().any(is_marker))?;
+        let is_marker = |arrival: &Arrival| arrival.is_marked && stage.has_lesion(arrival.number);
+        self.until(plan.warm_up, |trace| trace.arrivals.iter().any(is_marker))?;
         let count = (plan.length.div_duration_f64(stage.period).round() as u32).max(1);
         let window = {
             let trace = &mut self.recording.log.lock().trace;
-            let last = if plan.warm_up.is_zero() { trace.sightings.first() } else { trace.sightings.last() };
-            let first = last.map_or(0, |sighting| sighting.number + 1);
+            let last = if plan.warm_up.is_zero() { trace.arrivals.first() } else { trace.arrivals.last() };
+            let first = last.map_or(0, |arrival| arrival.number + 1);
             trace.window = first..first + count;
             trace.window.clone()
         };
         self.send_all(&window)?;
         // A few frames more, in case one has been overtaken.
-        self.until(DRAIN, |trace| trace.sightings.last().is_some_and(|last| last.number >= window.end + 8))?;
-        let is_seen =
-            self.recording.log.lock().trace.sightings.iter().any(|sighting| window.contains(&sighting.number));
+        self.until(DRAIN, |trace| trace.arrivals.last().is_some_and(|last| last.number >= window.end + 8))?;
+        let is_seen = self.recording.log.lock().trace.arrivals.iter().any(|arrival| window.contains(&arrival.number));
         ensure!(is_seen, "nothing came back after the warm-up, so nothing was measured: the picture froze or stopped");
         Ok(())
     }
 
     fn send_all(&mut self, window: &Range<u32>) -> anyhow::Result<()> {
-        let (bar, mut sent) = (ProgressBar::new(window.len() as u64), 0);
+        let bar = ProgressBar::new(window.len() as u64);
+        let mut sent = 0;
         while sent < window.end as usize {
             let goes_on = self.until(self.plan.wait, |trace| trace.sent.len() > sent)?;
             ensure!(goes_on, "the stimulus has taken no frame for {:.0?}; its reader seems to hang", self.plan.wait);
@@ -116,9 +120,9 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Says whether it came to hold in time.
-    fn until(&mut self, patience: Duration, holds: impl Fn(&Trace) -> bool) -> anyhow::Result<bool> {
-        let deadline = Instant::now() + patience;
+    /// Waits until `holds` is true of the trace. Returns false if `timeout` passes first.
+    fn until(&mut self, timeout: Duration, holds: impl Fn(&Trace) -> bool) -> anyhow::Result<bool> {
+        let deadline = Instant::now() + timeout;
         loop {
             for thread in self.threads.extract_if(.., |thread| thread.is_finished()) {
                 thread.join().ok().context("a thread panicked")??;

@@ -9,10 +9,10 @@ use std::time::Duration;
 use image::{Rgb, RgbImage};
 
 use super::code;
+use super::marker_detector::MarkerDetector;
 use super::pictures::Pair;
 use super::placement::{Placement, share_of};
 use super::script::Script;
-use super::watch::Watch;
 use crate::pixels::format::Layout;
 use crate::pixels::frame::{Frame, FrameBuf, FrameMut};
 use crate::pixels::geometry::Rect;
@@ -28,7 +28,7 @@ struct Scene {
     pixels: FrameBuf,
     /// Where a marker for this episode's lesion would be.
     zone: Rect,
-    watch: Watch,
+    detector: MarkerDetector,
 }
 
 pub struct Stage {
@@ -59,9 +59,10 @@ impl Stage {
             let always_in_view = whole.rect().to_f32().inflate(-(sway as f32), -(sway as f32));
             let zone = bounds.inflate(reach, reach).intersection(&always_in_view).unwrap_or_default().to_u32();
             [&pair.clear, &pair.lesion].map(|picture| {
-                let (picture, mut pixels) = (resized(picture, whole), FrameBuf::new(whole));
+                let picture = resized(picture, whole);
+                let mut pixels = FrameBuf::new(whole);
                 pixels.view_mut().encode(&picture);
-                Scene { pixels, zone, watch: Watch::new(&picture, zone) }
+                Scene { pixels, zone, detector: MarkerDetector::new(&picture, zone) }
             })
         };
         Self {
@@ -77,7 +78,8 @@ impl Stage {
     }
 
     pub fn paint(&self, number: u32, frame: &mut FrameMut) {
-        let (area, Layout { width, height, .. }) = (self.area, self.layout);
+        let area = self.area;
+        let Layout { width, height, .. } = self.layout;
         let margins: [Rect; 4] = [
             euclid::rect(0, 0, area.min_x(), height),
             euclid::rect(area.max_x(), 0, width - area.max_x(), height),
@@ -102,7 +104,7 @@ impl Stage {
 
     pub fn is_marked(&self, number: u32, frame: &Frame, placement: Placement) -> bool {
         let corner = self.corner(number);
-        self.scene(number).watch.is_marked(frame, placement, |x, y| self.on_screen(corner, x, y))
+        self.scene(number).detector.is_marked(frame, placement, |x, y| self.on_screen(corner, x, y))
     }
 
     /// Where on the screen this episode's marker may be.

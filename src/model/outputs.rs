@@ -70,7 +70,8 @@ impl Outputs {
         let output = |name: &str, expected: &[Option<i64>]| {
             outputs.iter().find(|port| port.name == name).map(|port| port.check(expected)).transpose()
         };
-        let (one, classes) = (Some(1), Some(card.classes.len() as i64));
+        let one = Some(1);
+        let classes = Some(card.classes.len() as i64);
         let confidence = match card.calibration {
             Some(calibration) if calibration.confidence != 0.0 => {
                 Some(output("confidence", &[one, one, None, None])?.ok_or(ContractError::NoConfidence)?)

@@ -8,7 +8,7 @@ pub mod logging;
 pub mod machine;
 pub mod priority;
 pub mod privacy;
-pub mod private;
 pub mod program;
 pub mod scheduling;
 pub mod systemd;
+pub mod withhold;

@@ -1,4 +1,4 @@
-//! No patient data at rest.
+//! Keeps pictures out of core dumps and swap. Names are kept out of the log by [`withhold`](super::withhold).
 
 use rustix::mm::{MlockAllFlags, mlockall};
 use rustix::process::{Resource, Rlimit, setrlimit};

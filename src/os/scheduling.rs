@@ -1,11 +1,14 @@
-//! Tells Linux which threads are in a hurry, without any privilege.
+//! Asks Linux's scheduler for short or long time slices, which needs no privilege.
 //!
-//! Since Linux 6.12, a waking thread that asks for shorter turns than the running one may take its core at once.
-//! Otherwise a frame can wait for the rest of the model's turn. Nobody's share of the processor changes, and older
-//! kernels ignore the wish.
+//! Since Linux 6.12, a waking thread that asks for shorter slices than the running one may take its core at once.
+//! Otherwise a frame can wait for the rest of the model's slice. Nobody's share of the processor changes, and older
+//! kernels ignore the request.
 
 use std::cell::Cell;
 use std::time::Duration;
+
+const SHORT_SLICE: Duration = Duration::from_micros(700);
+const LONG_SLICE: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TimeSlice {
@@ -21,7 +24,7 @@ pub fn request(slice: TimeSlice) {
     if ASKED.replace(Some(slice)) == Some(slice) {
         return;
     }
-    let length = if slice == TimeSlice::Short { Duration::from_micros(700) } else { Duration::from_millis(20) };
+    let length = if slice == TimeSlice::Short { SHORT_SLICE } else { LONG_SLICE };
     let Some(mut settings) = settings().filter(|settings| settings.sched_policy == libc::SCHED_OTHER as u32) else {
         return;
     };
@@ -44,11 +47,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_length_of_a_turn_changes() {
+    fn only_the_length_of_a_slice_changes() {
         let asker = std::thread::spawn(|| {
             let niceness = rustix::process::nice(3).unwrap();
             request(TimeSlice::Long);
-            // A kernel that ignores the wish reports 0.
+            // A kernel that ignores the request reports 0.
             let is_as_asked = |now: libc::sched_attr| [0, 20_000_000].contains(&now.sched_runtime);
             assert!(settings().is_none_or(is_as_asked) && rustix::process::nice(0).unwrap() == niceness);
         });

@@ -40,7 +40,7 @@ pub fn report_stopping() {
 
 /// Sets the line that `systemctl status` shows. `doctor` copies it into a support bundle.
 pub fn set_status(text: impl std::fmt::Display) {
-    let text = super::private::withholding(|| text.to_string());
+    let text = super::withhold::withholding(|| text.to_string());
     // A second line would be read as another message.
     notify(NotifyState::Status(text.lines().next().unwrap_or_default()));
 }

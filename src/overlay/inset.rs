@@ -18,7 +18,9 @@ pub fn inset(style: &Style, placement: &Placement, luma_thumbnail: &LumaThumbnai
 }
 
 fn draw(style: &Style, placement: &Placement, luma_thumbnail: &LumaThumbnail, attention: &Attention) -> Option<Patch> {
-    let (unit, rect, side) = (unit(placement.layout), placement.inset?, SIDE as u32);
+    let unit = unit(placement.layout);
+    let rect = placement.inset?;
+    let side = SIDE as u32;
     let rows = attention.levels.len().checked_div(attention.width)?;
     let heat = GrayImage::from_raw(attention.width as u32, rows as u32, attention.levels.clone())?;
     let heat = resize(&heat, side, side, FilterType::CatmullRom);
@@ -26,12 +28,14 @@ fn draw(style: &Style, placement: &Placement, luma_thumbnail: &LumaThumbnail, at
     let cells = luma_thumbnail.0.as_flattened().iter().zip(heat.iter());
     // From dim blue-grey to bright amber: lightness and the blue-yellow axis are left to every kind of colour vision.
     for (pixel, (&grey, &heat)) in small.data_mut().as_chunks_mut::<4>().0.iter_mut().zip(cells) {
-        let (grey, heat) = (f32::from(grey), f32::from(heat) / 255.0);
+        let grey = f32::from(grey);
+        let heat = f32::from(heat) / 255.0;
         let mix =
             |cold: f32, warm: u8| (grey * cold * (1.0 - heat) + f32::from(warm) * heat * (0.55 + grey / 480.0)) as u8;
         *pixel = [mix(0.55, AMBER[0]), mix(0.62, AMBER[1]), mix(0.8, AMBER[2]), u8::MAX];
     }
-    let (size, caption) = (rect.size.to_f32(), (CAPTION * unit).round());
+    let size = rect.size.to_f32();
+    let caption = (CAPTION * unit).round();
     let mut pixmap = Pixmap::new(rect.width() & !1, rect.height() & !1)?;
     let stretch = Transform::from_scale(size.width / side as f32, (size.height - caption) / side as f32);
     let paint = PixmapPaint { quality: FilterQuality::Bilinear, ..PixmapPaint::default() };

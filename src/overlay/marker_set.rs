@@ -23,7 +23,7 @@ pub struct MarkerSet {
     layout: Layout,
     area: Rect,
     pub(super) lesions: heapless::Vec<LesionMarker, MAX_FINDINGS>,
-    /// Stays put, and shows while any lesion does.
+    /// The key to the layers in EUS. It does not move with the picture, and shows while any lesion does.
     pub(super) key: Patch,
 }
 
@@ -40,18 +40,23 @@ impl MarkerSet {
     }
 
     /// Where the lesions of the frame `analysed` are in `frame`. Those of another scene have no place, and neither
-    /// have those that the model last saw more than `slack` before `analysed`.
-    pub fn follow(&self, analysed: &Texture, frame: &Frame, slack: Duration) -> Shifts {
+    /// have those that the model last saw more than `max_unseen` before `analysed`.
+    pub fn follow(&self, analysed: &Texture, frame: &Frame, max_unseen: Duration) -> Shifts {
         if self.is_empty() || frame.layout != self.layout {
             return Shifts::new();
         }
         let now = Texture::of(frame, self.area);
-        self.lesions.iter().map(|mark| (mark.unseen_for <= slack).then(|| analysed.shift(&now, mark.centre))?).collect()
+        let shift = |marker: &LesionMarker| {
+            if marker.unseen_for <= max_unseen { analysed.shift(&now, marker.centre) } else { None }
+        };
+        self.lesions.iter().map(shift).collect()
     }
 
     pub fn apply_at(&self, shifts: &[Option<Shift>], frame: &mut FrameMut) {
-        for (mark, shift) in self.lesions.iter().zip(shifts).filter_map(|(mark, &shift)| Some((mark, shift?))) {
-            mark.patch.apply_shifted(frame, shift);
+        for (marker, &shift) in self.lesions.iter().zip(shifts) {
+            if let Some(shift) = shift {
+                marker.patch.apply_shifted(frame, shift);
+            }
         }
         if shifts.iter().any(Option::is_some) {
             self.key.apply(frame);

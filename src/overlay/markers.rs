@@ -7,7 +7,7 @@ use super::lettering::Text;
 use super::marker_set::{LesionMarker, MarkerSet};
 use super::patch::Patch;
 use super::patch::label_cache::Appearance;
-use super::shape::{AMBER, BLUE, GREY, MARKER, Shape, WHITE};
+use super::shape::{AMBER, BLUE, GREY, Ink, MARKER, Shape, WHITE};
 use super::style::{MarkerStyle, Style, unit};
 use crate::findings::{Finding, Reading};
 use crate::model::card::{Card, MarkerShape, Mode};
@@ -18,74 +18,87 @@ use crate::pixels::geometry::{Bounds, Point, Rect};
 const LAYERS: [(&str, bool); 5] = [("M", true), ("MM", false), ("SM", true), ("PM", false), ("S", true)];
 /// Capitals of this size are 16 minutes of arc on a 26-inch monitor at two metres.
 const LABEL_SIZE: f32 = 44.0;
+/// Like the label's size, these are in units: pixels of a 1080-line frame.
+const LINE_WIDTH: f32 = 4.5;
+const WALL_WIDTH: f32 = 3.5;
+/// The line keeps this far off the lesion's edge, which is what the endoscopist needs to see.
+const GAP: f32 = 14.0;
+/// Brackets are this much thicker than an outline.
+const BRACKET_WEIGHT: f32 = 1.3;
+/// A probability is shown in steps, or the figure would never stand still. It never reads 100%.
+const PROBABILITY_STEPS: f32 = 20.0;
 
 /// Empty when there is no finding, even if there is a wall.
 pub fn markers(style: &Style, card: &Card, reading: &Reading, layout: Layout, area: Rect) -> MarkerSet {
-    let (unit, space) = (unit(layout) * style.scale, area.to_f32().to_box2d());
-    // The line keeps off the lesion's edge, which is what the endoscopist needs to see.
-    let (width, gap) = (4.5 * unit, 14.0 * unit);
-    let inside = space.inflate(-width.min(space.width() / 2.0), -width.min(space.height() / 2.0));
-    let around = |finding: &Finding| finding.bounds().inflate(gap, gap).intersection_unchecked(&inside);
+    let unit = unit(layout) * style.scale;
+    let picture = area.to_f32().to_box2d();
+    let line_width = LINE_WIDTH * unit;
+    let inside = picture.inflate(-line_width.min(picture.width() / 2.0), -line_width.min(picture.height() / 2.0));
+    let around = |finding: &Finding| finding.bounds().inflate(GAP * unit, GAP * unit).intersection_unchecked(&inside);
     let mut taken: Vec<Bounds> = reading.findings.iter().map(around).collect();
-    let mut marks = MarkerSet::new(layout, area);
+    let mut markers = MarkerSet::new(layout, area);
     for (index, finding) in reading.findings.iter().enumerate() {
-        let walls = reading.wall.iter().filter(|_| index == 0);
-        let mut shapes: Vec<_> =
-            walls.filter_map(|edge| Shape::line(edge.iter().copied(), true, BLUE, 3.5 * unit)).collect();
+        let mut shapes = Vec::new();
+        // The wall moves with the largest lesion.
+        if index == 0 {
+            let edges = reading.wall.iter();
+            shapes.extend(edges.filter_map(|edge| Shape::line(edge.iter().copied(), true, BLUE, WALL_WIDTH * unit)));
+        }
         let bounds = around(finding);
         match (style.marker, card.marker) {
             (MarkerStyle::Outline, _) | (MarkerStyle::Auto, MarkerShape::Outline) => {
-                let points = widened(finding, gap).map(|point| point.clamp(inside.min, inside.max));
-                shapes.extend(Shape::line(points, true, MARKER, width));
+                let points = widened(finding, GAP * unit).map(|point| point.clamp(inside.min, inside.max));
+                shapes.extend(Shape::line(points, true, MARKER, line_width));
             }
             (MarkerStyle::Box, _) | (MarkerStyle::Auto, MarkerShape::Box) => {
-                shapes.extend(Shape::rectangle(bounds, MARKER, width))
+                shapes.extend(Shape::rectangle(bounds, MARKER, line_width))
             }
             (MarkerStyle::Brackets, _) => {
-                shapes.extend(Shape::corners(bounds, bounds.width().min(bounds.height()) / 4.0, MARKER, 1.3 * width));
+                let arm = bounds.width().min(bounds.height()) / 4.0;
+                shapes.extend(Shape::corners(bounds, arm, MARKER, BRACKET_WEIGHT * line_width));
             }
         }
-        let wording = match (finding.label(card), card.mode) {
-            (Some((name, _)), Mode::Colon) => Some((style.labels.class(name).to_owned(), MARKER)),
-            // In steps, or the figure would never stand still.
-            (Some((name, probability)), Mode::Eus) => Some((
-                format!("{} {:.0}%", style.labels.class(name), (probability * 20.0).floor().min(19.0) * 5.0),
-                MARKER,
-            )),
-            (None, _) => finding.is_uncertain(card).then(|| (style.message(Message::Uncertain).into(), WHITE)),
-        };
         let mut patch = Patch::new(shapes, layout, area);
-        if let Some((wording, ink)) = wording {
+        if let Some((wording, ink)) = label(style, card, finding) {
             let text = style.text(&wording, LABEL_SIZE * unit, inside.width());
             let place = label_place(&text, bounds, inside, &taken);
             taken.push(place);
             let baseline = place.min + vec2(0.0, text.size);
-            style
-                .label_cache
-                .add(&mut patch, Appearance { wording, ink, size: text.size }, baseline, || text.at(baseline, ink));
+            let appearance = Appearance { wording, ink, size: text.size };
+            style.label_cache.add(&mut patch, appearance, baseline, || text.at(baseline, ink));
         }
-        marks.lesions.extend([LesionMarker {
-            patch,
-            centre: finding.bounds().center(),
-            unseen_for: finding.unseen_for,
-        }]);
+        let centre = finding.bounds().center();
+        markers.lesions.extend([LesionMarker { patch, centre, unseen_for: finding.unseen_for }]);
     }
-    let has_layers =
-        card.mode == Mode::Eus && card.classes.iter().all(|class| LAYERS.iter().any(|(layer, _)| layer == class));
-    if let Some(largest) = reading.findings.first().filter(|_| has_layers) {
+    let is_layer = |class: &String| LAYERS.iter().any(|(layer, _)| layer == class);
+    let has_layers = card.mode == Mode::Eus && card.classes.iter().all(is_layer);
+    if has_layers && let Some(largest) = reading.findings.first() {
         let lit = largest.label(card).map(|(layer, _)| layer);
         let appearance = Appearance { wording: lit.unwrap_or_default().into(), ink: AMBER, size: unit };
-        marks.key = Patch::new([], layout, area);
-        style.label_cache.add(&mut marks.key, appearance, Point::new(space.max.x, space.min.y), || {
-            layer_key(style, lit, space, unit)
-        });
+        let corner = Point::new(picture.max.x, picture.min.y);
+        markers.key = Patch::new([], layout, area);
+        style.label_cache.add(&mut markers.key, appearance, corner, || layer_key(style, lit, picture, unit));
     }
-    marks
+    markers
+}
+
+/// The words beside a marker and their colour, if it has any.
+fn label(style: &Style, card: &Card, finding: &Finding) -> Option<(String, Ink)> {
+    let Some((class, probability)) = finding.label(card) else {
+        return finding.is_uncertain(card).then(|| (style.message(Message::Uncertain).into(), WHITE));
+    };
+    let class = style.labels.class(class);
+    if card.mode == Mode::Colon {
+        return Some((class.into(), MARKER));
+    }
+    let steps = (probability * PROBABILITY_STEPS).floor().min(PROBABILITY_STEPS - 1.0);
+    Some((format!("{class} {:.0}%", steps * 100.0 / PROBABILITY_STEPS), MARKER))
 }
 
 /// The outline, smoothed and moved outward by `gap`.
 fn widened(finding: &Finding, gap: f32) -> impl Iterator<Item = Point> {
-    let (points, count) = (&finding.outline, finding.outline.len());
+    let points = &finding.outline;
+    let count = finding.outline.len();
     let at = move |index: usize| points[index % count].to_vector();
     let outward = (0..count).map(|index| at(index).cross(at(index + 1))).sum::<f32>().signum();
     (3 * count..4 * count).map(move |index| {
@@ -98,7 +111,8 @@ fn widened(finding: &Finding, gap: f32) -> impl Iterator<Item = Point> {
 /// Above the marker, or else below or beside it: wherever the label covers least of any lesion or other label.
 fn label_place(text: &Text, marker: Bounds, space: Bounds, taken: &[Bounds]) -> Bounds {
     let size = euclid::size2(text.width(), 1.4 * text.size);
-    let (middle, gap) = (marker.center() - size.to_vector() / 2.0, 0.3 * text.size);
+    let middle = marker.center() - size.to_vector() / 2.0;
+    let gap = 0.3 * text.size;
     let corners = [
         Point::new(middle.x, marker.min.y - size.height),
         Point::new(middle.x, marker.max.y),

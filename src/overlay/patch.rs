@@ -72,7 +72,9 @@ impl Patch {
         if self.layout != Some(frame.layout) {
             return;
         }
-        let (shift, planes, mut done) = ((shift / 2.0).round().cast::<isize>() * 2, frame.layout.format.planes(), 0);
+        let shift = (shift / 2.0).round().cast::<isize>() * 2;
+        let planes = frame.layout.format.planes();
+        let mut done = 0;
         let bounds: [_; 3] = std::array::from_fn(|index| {
             let plane = &planes[index.min(planes.len() - 1)];
             let columns = plane.row_bytes(self.clip.min_x()) as isize..plane.row_bytes(self.clip.max_x()) as isize;
@@ -86,7 +88,8 @@ impl Patch {
         });
         for run in &self.runs {
             let (columns, rows, across, down) = &bounds[run.plane];
-            let (row, start) = (run.row as isize + down, run.column as isize + across);
+            let row = run.row as isize + down;
+            let start = run.column as isize + across;
             let (from, to) = (start.max(columns.start), (start + run.length as isize).min(columns.end));
             if rows.contains(&row) && from < to {
                 let first = done + (from - start) as usize;
@@ -105,14 +108,16 @@ impl Patch {
     fn add(&mut self, pixmap: &Pixmap, rect: Rect, layout: Layout) {
         let encoder = layout.colour.encoder();
         let black = encoder.apply([0.0; 3]);
-        let (pixels, width) = (pixmap.data().as_chunks::<4>().0, rect.width() as usize);
+        let pixels = pixmap.data().as_chunks::<4>().0;
+        let width = rect.width() as usize;
         for (index, plane) in layout.format.planes().iter().enumerate() {
             let (across, down) = (plane.width as usize, plane.height as usize);
             for (y, rows) in pixels.chunks_exact(width * down).enumerate() {
                 let mut x = 0;
                 while let Some(painted) = rows.chunks_exact(width).filter_map(|row| next_painted(&row[x..])).min() {
                     x = (x + painted) / across * across;
-                    let (row, column) = (rect.min_y() as usize / down + y, plane.row_bytes(rect.min_x() + x as u32));
+                    let row = rect.min_y() as usize / down + y;
+                    let column = plane.row_bytes(rect.min_x() + x as u32);
                     for byte in plane.bytes {
                         let (component, columns) = match *byte {
                             Byte::All(component) => (component, x..x + across),

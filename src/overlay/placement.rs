@@ -82,13 +82,13 @@ impl Placement {
             && self.inset.into_iter().chain(is_outside.then(|| self.status.rect())).all(|rect| free_space.is_free(rect))
     }
 
-    /// Whether a screen with more room would be better used.
+    /// Whether more free space would give a better placement.
     pub fn is_cramped(&self) -> bool {
         self.inset.is_none() || !matches!(self.status, StatusPlace::Panel(_))
     }
 
     /// The picture area or, with none, the middle of the screen, which is the least likely to hold text.
-    pub fn stage(&self) -> Rect {
+    pub fn banner_area(&self) -> Rect {
         within(self.layout, self.picture)
     }
 }

@@ -14,13 +14,15 @@ const GREYS: [u8; 11] = [0, 8, 16, 48, 88, 128, 168, 208, 239, 247, 255];
 
 /// `facts` are names and values. The live picture stays visible round the page.
 pub fn setup_page(style: &Style, layout: Layout, picture: Option<Rect>, facts: &[(&str, String)]) -> Patch {
-    let (frame, stage) = (layout.rect().to_f32().to_box2d(), picture.unwrap_or(layout.rect()).to_f32().to_box2d());
+    let frame = layout.rect().to_f32().to_box2d();
+    let area = picture.unwrap_or(layout.rect()).to_f32().to_box2d();
     let wanted = size2(1000.0, 330.0 + 42.0 * facts.len() as f32);
-    let unit = unit(layout).min(0.9 * stage.width() / wanted.width).min(0.9 * stage.height() / wanted.height);
-    let page = Bounds::from_origin_and_size(stage.center() - wanted.to_vector() * unit / 2.0, wanted * unit);
-    let (start, width) = (page.min + vec2(30.0, 30.0) * unit, page.width() - 60.0 * unit);
+    let unit = unit(layout).min(0.9 * area.width() / wanted.width).min(0.9 * area.height() / wanted.height);
+    let page = Bounds::from_origin_and_size(area.center() - wanted.to_vector() * unit / 2.0, wanted * unit);
+    let start = page.min + vec2(30.0, 30.0) * unit;
+    let width = page.width() - 60.0 * unit;
     let mut shapes: Vec<_> = Shape::rectangle(frame.inflate(-1.0, -1.0), WHITE, 2.0).into_iter().collect();
-    shapes.extend(picture.and_then(|_| Shape::rectangle(stage.inflate(-6.0 * unit, -6.0 * unit), MARKER, 4.0 * unit)));
+    shapes.extend(picture.and_then(|_| Shape::rectangle(area.inflate(-6.0 * unit, -6.0 * unit), MARKER, 4.0 * unit)));
     shapes.extend(Shape::plate(page, [24, 32, 52], 14.0 * unit));
     shapes.extend(style.text("SET-UP", 44.0 * unit, width).at(start + vec2(0.0, 36.0 * unit), AMBER));
     for (inks, top, height) in [(&BARS[..], 64.0, 130.0), (&GREYS.map(|grey| [grey; 3]), 194.0, 60.0)] {

@@ -16,6 +16,7 @@ pub const WHITE: Ink = [240; 3];
 pub const PALE: Ink = [200; 3];
 pub const GREY: Ink = [150; 3];
 pub const BLACK: Ink = [0; 3];
+pub const NAVY: Ink = [16, 24, 48];
 pub const EDGE_OPACITY: u8 = 210;
 
 pub struct Shape {
@@ -29,7 +30,8 @@ pub struct Shape {
 
 impl Shape {
     pub fn line(points: impl IntoIterator<Item = Point>, closed: bool, ink: Ink, width: f32) -> Option<Self> {
-        let (mut path, mut points) = (PathBuilder::new(), points.into_iter());
+        let mut path = PathBuilder::new();
+        let mut points = points.into_iter();
         let first = points.next()?;
         path.move_to(first.x, first.y);
         points.for_each(|point| path.line_to(point.x, point.y));
@@ -54,7 +56,8 @@ impl Shape {
 
     /// A filled rectangle whose corners are rounded by `radius`.
     pub fn plate(bounds: Bounds, ink: Ink, radius: f32) -> Option<Self> {
-        let (Bounds { min, max }, mut path) = (bounds, PathBuilder::new());
+        let Bounds { min, max } = bounds;
+        let mut path = PathBuilder::new();
         path.move_to(min.x, min.y + radius);
         path.quad_to(min.x, min.y, min.x + radius, min.y);
         path.line_to(max.x - radius, min.y);
@@ -73,7 +76,8 @@ impl Shape {
 
     /// All that the shape touches.
     pub fn bounds(&self) -> Bounds {
-        let (path, reach) = (self.path.bounds(), self.line.unwrap_or(0.0) / 2.0 + self.edge + 1.0);
+        let path = self.path.bounds();
+        let reach = self.line.unwrap_or(0.0) / 2.0 + self.edge + 1.0;
         Bounds::new(Point::new(path.left(), path.top()), Point::new(path.right(), path.bottom())).inflate(reach, reach)
     }
 

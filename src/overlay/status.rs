@@ -1,4 +1,4 @@
-//! Says what the cart is doing: the status with its sign of life, and the picture area's corners.
+//! Says what the cart is doing: the status with its spinner, and the picture area's corners.
 
 use std::f32::consts::TAU;
 
@@ -14,7 +14,7 @@ use crate::model::card::{Card, Mode};
 use crate::pixels::frame::FrameMut;
 use crate::pixels::geometry::{Bounds, Point};
 
-/// Steps in one turn of the sign of life.
+/// Steps in one turn of the spinner.
 const PHASES: u8 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,8 +81,10 @@ impl StatusText {
 }
 
 pub fn status(style: &Style, text: &StatusText, placement: &Placement) -> StatusPatches {
-    let (layout, rect) = (placement.layout, placement.status.rect());
-    let (unit, space) = (unit(layout), rect.to_f32().to_box2d());
+    let layout = placement.layout;
+    let rect = placement.status.rect();
+    let unit = unit(layout);
+    let space = rect.to_f32().to_box2d();
     let (shapes, ring) = match placement.status {
         StatusPlace::Panel(_) => panel(style, text, space),
         StatusPlace::Band(_) => line(style, text, space, unit, None),
@@ -107,7 +109,7 @@ pub fn status(style: &Style, text: &StatusText, placement: &Placement) -> Status
     }
 }
 
-/// Tags, the state and the details, from top to bottom. Also gives the place of the sign of life.
+/// Tags, the state and the details, from top to bottom. Also gives the place of the spinner.
 fn panel(style: &Style, text: &StatusText, space: Bounds) -> (Vec<Shape>, Bounds) {
     let unit = space.width() / PANEL[0];
     let space = space.inflate(-4.0 * unit, -6.0 * unit);
@@ -140,7 +142,8 @@ fn panel(style: &Style, text: &StatusText, space: Bounds) -> (Vec<Shape>, Bounds
 
 /// Everything along the foot of `space`, but for tags that have a `corner` of their own.
 fn line(style: &Style, text: &StatusText, space: Bounds, unit: f32, corner: Option<Point>) -> (Vec<Shape>, Bounds) {
-    let (size, baseline) = (26.0 * unit, space.max.y - 14.0 * unit);
+    let size = 26.0 * unit;
+    let baseline = space.max.y - 14.0 * unit;
     let ring = Bounds::from_origin_and_size(
         Point::new(space.min.x + 6.0 * unit, baseline - 20.0 * unit),
         [20.0 * unit; 2].into(),
@@ -162,7 +165,9 @@ fn line(style: &Style, text: &StatusText, space: Bounds, unit: f32, corner: Opti
 /// Dark letters on amber plates, which tell by their shape as well as their colour. Also gives their width.
 fn tags(style: &Style, text: &StatusText, corner: Point, space: f32, size: f32) -> (Vec<Shape>, f32) {
     let wanted: f32 = text.tags.iter().map(|&tag| style.text(style.message(tag), size, f32::MAX).width() + size).sum();
-    let (size, mut shapes, mut left) = (size * (space / wanted).min(1.0), Vec::new(), corner);
+    let size = size * (space / wanted).min(1.0);
+    let mut shapes = Vec::new();
+    let mut left = corner;
     for &tag in &text.tags {
         let letters = style.text(style.message(tag), size, f32::MAX);
         let plate = Bounds::from_origin_and_size(left, euclid::size2(letters.width() + 0.7 * size, 1.45 * size));

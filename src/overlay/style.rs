@@ -18,6 +18,8 @@ use crate::text::KeyError;
 const LONGEST_LABEL: usize = 120;
 /// Several times the size of a font with every CJK script.
 const LARGEST_FONT: u64 = 128 << 20;
+/// At a smaller [`unit`] letters would blur.
+const MIN_UNIT: f32 = 0.42;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -117,7 +119,7 @@ fn read_font(path: &Path) -> Result<Vec<u8>, FontError> {
 }
 
 /// The length by which the overlay is scaled: one pixel of a 1080-line frame. Any frame fills the monitor, so
-/// letters then have the same size to the eye. It is never so little that they blur.
+/// letters then have the same size to the eye.
 pub fn unit(layout: Layout) -> f32 {
-    (layout.height as f32 / 1080.0).min(layout.width as f32 / 1280.0).max(0.42)
+    (layout.height as f32 / 1080.0).min(layout.width as f32 / 1280.0).max(MIN_UNIT)
 }

@@ -55,7 +55,9 @@ pub trait Scene: Send {
 pub fn screen(picture: &RgbImage, canvas: &mut RgbImage) {
     let (left, top) = screen_corner(picture.dimensions(), canvas.dimensions());
     let row_bytes = |image: &RgbImage| image.width().max(1) as usize * 3;
-    let (from, to, left) = (row_bytes(picture), row_bytes(canvas), left as usize * 3);
+    let from = row_bytes(picture);
+    let to = row_bytes(canvas);
+    let left = left as usize * 3;
     let shown = from.min(to);
     canvas.fill(0);
     for (source, target) in picture.chunks_exact(from).zip(canvas.chunks_exact_mut(to).skip(top as usize)) {
@@ -65,7 +67,8 @@ pub fn screen(picture: &RgbImage, canvas: &mut RgbImage) {
 
 /// Where [`screen`] puts a picture's top left corner. It is even, to suit formats with subsampled colour.
 pub fn screen_corner(picture: (u32, u32), canvas: (u32, u32)) -> (u32, u32) {
-    let (spare_x, spare_y) = (canvas.0.saturating_sub(picture.0), canvas.1.saturating_sub(picture.1));
+    let spare_x = canvas.0.saturating_sub(picture.0);
+    let spare_y = canvas.1.saturating_sub(picture.1);
     ((spare_x * 7 / 8) & !1, (spare_y / 2) & !1)
 }
 

@@ -27,7 +27,8 @@ impl Noise {
     }
 
     pub fn at(self, x: f32, y: f32) -> f32 {
-        let ((column, across), (row, down)) = (split(x), split(y));
+        let (column, across) = split(x);
+        let (row, down) = split(y);
         let ease = |share: f32| share * share * (3.0 - 2.0 * share);
         let along = |row: i32| mix(self.white(column, row), self.white(column.wrapping_add(1), row), ease(across));
         mix(along(row), along(row.wrapping_add(1)), ease(down))

@@ -55,7 +55,9 @@ impl Colour {
             Matrix::Bt709 => (0.2126, 0.0722),
             Matrix::Bt2020 => (0.2627, 0.0593),
         };
-        let (kg, u, v) = (1.0 - kr - kb, 0.5 / (1.0 - kb), 0.5 / (1.0 - kr));
+        let kg = 1.0 - kr - kb;
+        let u = 0.5 / (1.0 - kb);
+        let v = 0.5 / (1.0 - kr);
         let matrix = Transform3D::from_arrays([
             [kr, -kr * u, 0.5, 0.0],
             [kg, -kg * u, -kg * v, 0.0],

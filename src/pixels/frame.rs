@@ -18,7 +18,8 @@ pub type FrameMut<'a> = Pixels<&'a mut [u8]>;
 
 /// The stride and length of each plane when nothing is padded.
 fn packing(layout: Layout) -> ([usize; 3], [usize; 3]) {
-    let (mut strides, mut lengths) = ([0; 3], [0; 3]);
+    let mut strides = [0; 3];
+    let mut lengths = [0; 3];
     for (index, plane) in layout.format.planes().iter().enumerate() {
         strides[index] = plane.row_bytes(layout.width);
         lengths[index] = strides[index] * plane.rows(layout.height);
@@ -47,7 +48,9 @@ impl<'a> Frame<'a> {
     /// The rows of one plane from `first` on, without their padding.
     pub fn rows(&self, index: usize, first: usize) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let plane = &self.layout.format.planes()[index];
-        let (bytes, stride, length) = (self.planes[index], self.strides[index], plane.row_bytes(self.layout.width));
+        let bytes = self.planes[index];
+        let stride = self.strides[index];
+        let length = plane.row_bytes(self.layout.width);
         (first..plane.rows(self.layout.height)).map(move |row| &bytes[row * stride..][..length])
     }
 
@@ -115,7 +118,8 @@ impl<'a> FrameMut<'a> {
     /// The rows of one plane, without their padding.
     fn rows_mut(&mut self, index: usize) -> impl Iterator<Item = &mut [u8]> {
         let plane = &self.layout.format.planes()[index];
-        let (length, rows) = (plane.row_bytes(self.layout.width), plane.rows(self.layout.height));
+        let length = plane.row_bytes(self.layout.width);
+        let rows = plane.rows(self.layout.height);
         self.planes[index].chunks_mut(self.strides[index]).take(rows).map(move |row| &mut row[..length])
     }
 
@@ -137,7 +141,8 @@ impl<'a> FrameMut<'a> {
 
     /// Converts an image of the same size. A group's shared components are those of its first pixel.
     pub fn encode(&mut self, image: &RgbImage) {
-        let (encoder, last) = (self.layout.colour.encoder(), self.layout.width.saturating_sub(1));
+        let encoder = self.layout.colour.encoder();
+        let last = self.layout.width.saturating_sub(1);
         for (index, plane) in self.layout.format.planes().iter().enumerate() {
             for (row, y) in self.rows_mut(index).zip((0..).step_by(plane.height as usize)) {
                 for (group, x) in row.chunks_exact_mut(plane.bytes.len()).zip((0..).step_by(plane.width as usize)) {

@@ -29,7 +29,8 @@ impl ModelInput {
 
     /// `tensor` holds 3 × height × width values.
     pub fn write(&mut self, picture: &Frame, tensor: &mut [f32]) {
-        let (picture, pixels) = (&thinned(picture), (self.width * self.height) as usize);
+        let picture = &thinned(picture);
+        let pixels = (self.width * self.height) as usize;
         let (first, rest) = tensor.split_at_mut(pixels);
         let (second, third) = rest.split_at_mut(pixels);
         let mut components = [first, second, third];
@@ -47,7 +48,8 @@ impl ModelInput {
 
     /// Resizes one plane, taking each of its groups as one pixel `P`.
     fn resize<P: PixelTrait>(&mut self, picture: &Frame, index: usize) -> &[u8] {
-        let (layout, plane) = (picture.layout, &picture.layout.format.planes()[index]);
+        let layout = picture.layout;
+        let plane = &picture.layout.format.planes()[index];
         self.resized.resize((self.width * self.height) as usize * size_of::<P>(), 0);
         let options =
             ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear)).use_alpha(false).crop(

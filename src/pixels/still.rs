@@ -29,7 +29,8 @@ pub fn open_as_stored(path: &Path) -> Result<DynamicImage, StillError> {
             return Err(std::io::Error::other("the file is cut short").into());
         }
         let mut limits = Limits::default();
-        (limits.max_image_width, limits.max_image_height) = (Some(MAX_SIDE), Some(MAX_SIDE));
+        limits.max_image_width = Some(MAX_SIDE);
+        limits.max_image_height = Some(MAX_SIDE);
         reader.limits(limits);
         reader.decode()
     };

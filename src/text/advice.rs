@@ -45,7 +45,8 @@ pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str
 /// `line` is the one that the message is about.
 pub fn explain<T: DeserializeOwned>(message: &str, line: &str) -> String {
     if let Some(Unknown { is_key, word, valid }) = Unknown::from_message(message) {
-        let (kind, list) = (if is_key { "key" } else { "value" }, valid.join("`, `"));
+        let kind = if is_key { "key" } else { "value" };
+        let list = valid.join("`, `");
         let homes = if is_key { homes::<T>(word, &valid) } else { Vec::new() };
         let advice = match did_you_mean(word, valid) {
             _ if !homes.is_empty() => format!(" here; it belongs {}.", homes.join(" or ")),
@@ -72,7 +73,8 @@ pub fn explain<T: DeserializeOwned>(message: &str, line: &str) -> String {
 /// Where a key of this name would be right. A common word such as `enabled` could mean anything under another
 /// table, so only a compound name is taken for another table's key, unless the heading seems to be missing.
 fn homes<T: DeserializeOwned>(word: &str, valid_here: &[&str]) -> Vec<String> {
-    let (word, keys) = (normalised(word), schema::keys::<T>());
+    let word = normalised(word);
+    let keys = schema::keys::<T>();
     let is_top_level = keys.iter().all(|key| key.split('.').next().is_some_and(|first| valid_here.contains(&first)));
     let home = |key: &String| match key.rsplit_once('.') {
         Some((table, name)) if name == word && (is_top_level || name.contains('_')) => Some(format!("under [{table}]")),
@@ -84,8 +86,9 @@ fn homes<T: DeserializeOwned>(word: &str, valid_here: &[&str]) -> Vec<String> {
 
 /// serde names Rust's types.
 fn in_plain_words(message: &str) -> String {
-    let Some((found, expected)) = message.rsplit_once(", expected ").filter(|_| message.starts_with("invalid")) else {
-        return message.replace("missing field", "missing key");
+    let (found, expected) = match message.rsplit_once(", expected ") {
+        Some(parts) if message.starts_with("invalid") => parts,
+        _ => return message.replace("missing field", "missing key"),
     };
     let expected = match expected {
         "u8" => "a whole number from 0 to 255",

@@ -9,7 +9,7 @@ use toml::Value;
 
 use super::advice::{self, Unknown};
 use super::{KeyError, TextError, locate, read};
-use crate::os::private::Private;
+use crate::os::withhold::Private;
 
 /// Far above any configuration, card or recipe.
 const MAX_BYTES: u64 = 1 << 20;
@@ -55,7 +55,8 @@ impl Document {
     }
 
     pub(super) fn parse_respelling<T: DeserializeOwned>(&self, limit: usize) -> Result<T, Mistake> {
-        let (mut text, mut respelt) = (self.text.clone(), 0);
+        let mut text = self.text.clone();
+        let mut respelt = 0;
         loop {
             let error = match toml::from_str(&text) {
                 Ok(value) => return Ok(value),

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 
-use crate::os::private::Text;
+use crate::os::withhold::Text;
 
 /// It names its key, by which [`Document::locate`](super::Document::locate) finds the line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

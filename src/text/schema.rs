@@ -12,7 +12,10 @@ pub fn keys<T: DeserializeOwned>() -> Vec<String> {
 
 fn under<T: DeserializeOwned>(prefix: &str) -> Vec<String> {
     let Err(error) = toml::from_str::<T>(&format!("{prefix}'?' = 0")) else { return Vec::new() };
-    let unknown = Unknown::from_message(error.message()).filter(|_| error.message().starts_with("unknown field `?`"));
+    if !error.message().starts_with("unknown field `?`") {
+        return Vec::new();
+    }
+    let unknown = Unknown::from_message(error.message());
     let expand = |name| match under::<T>(&format!("{prefix}{name}.")) {
         none if none.is_empty() => vec![format!("{prefix}{name}")],
         keys => keys,

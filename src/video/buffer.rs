@@ -14,6 +14,9 @@ use crate::pixels::colour::{Colour, Matrix};
 use crate::pixels::format::{Layout, MAX_HEIGHT, MAX_WIDTH, PixelFormat};
 use crate::pixels::frame::{Frame, FrameMut};
 
+/// Standard definition ends here. Its colours are BT.601 unless the source says otherwise.
+pub(super) const MAX_SD_HEIGHT: u32 = 576;
+
 fn video_format(format: PixelFormat) -> VideoFormat {
     match format {
         PixelFormat::Uyvy => VideoFormat::Uyvy,
@@ -52,7 +55,9 @@ pub(super) struct Format {
 impl Format {
     pub fn new(caps: gst::Caps) -> Result<Arc<Self>, VideoError> {
         let info = VideoInfo::from_caps(&caps)?;
-        let (width, height, colorimetry) = (info.width(), info.height(), info.colorimetry());
+        let width = info.width();
+        let height = info.height();
+        let colorimetry = info.colorimetry();
         check_size(width, height)?;
         let format = native(info.format());
         let format = format.ok_or_else(|| VideoError::Unsupported(format!("the pixel format is {}", info.name())))?;
@@ -60,7 +65,7 @@ impl Format {
             _ if info.is_rgb() => Matrix::Rgb,
             VideoColorMatrix::Bt601 | VideoColorMatrix::Fcc => Matrix::Bt601,
             VideoColorMatrix::Bt2020 => Matrix::Bt2020,
-            VideoColorMatrix::Unknown if height <= 576 => Matrix::Bt601,
+            VideoColorMatrix::Unknown if height <= MAX_SD_HEIGHT => Matrix::Bt601,
             _ => Matrix::Bt709,
         };
         let full_range = match colorimetry.range() {

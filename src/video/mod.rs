@@ -10,6 +10,7 @@ pub mod plugins;
 mod pool;
 pub mod rig;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub use buffer::VideoFrame;
@@ -21,7 +22,7 @@ pub use files::decode;
 use gstreamer as gst;
 use gstreamer::prelude::*;
 
-use crate::os::private::{Private, Text};
+use crate::os::withhold::{Private, Text};
 
 /// Elements whose errors name no file, only a device or a mode.
 const HARDWARE_ELEMENTS: [&str; 5] = ["v4l2src", "kmssink", "nvvidconv", "nvdrmvideosink", "alsasink"];
@@ -39,6 +40,20 @@ pub enum VideoError {
     Stream(String),
     #[error("the signal is not supported: {0}")]
     Unsupported(String),
+}
+
+/// A device node that is there, but cannot be opened or read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{node}: {reason}")]
+pub struct UnreadableDevice {
+    pub node: PathBuf,
+    pub reason: String,
+}
+
+impl UnreadableDevice {
+    pub fn new(node: impl Into<PathBuf>, reason: impl ToString) -> Self {
+        Self { node: node.into(), reason: reason.to_string() }
+    }
 }
 
 impl VideoError {

@@ -22,5 +22,5 @@ pub fn check(description: &str) -> Result<(), super::VideoError> {
 
 /// The element whose absence a parser's error is about.
 pub fn missing_element(error: &gst::glib::Error) -> Option<&str> {
-    error.message().split('"').nth(1).filter(|_| error.matches(gst::ParseError::NoSuchElement))
+    if error.matches(gst::ParseError::NoSuchElement) { error.message().split('"').nth(1) } else { None }
 }

@@ -8,7 +8,7 @@ use endocart::daemon::service::sandbox::SandboxView;
 use endocart::doctor::inventory::Inventory;
 use endocart::doctor::{Verdict, platform, sandbox};
 use endocart::os::machine::Machine;
-use endocart::video::{CaptureDevice, Outage, Reception};
+use endocart::video::{CaptureDevice, Outage, Reception, UnreadableDevice};
 
 use crate::kit::*;
 
@@ -67,8 +67,11 @@ fn the_listing_is_a_configuration_whatever_a_device_calls_itself() {
         signal,
         lacks_edid: false,
     };
-    let inputs =
-        vec![Ok(device(0, Err(Outage::NoSignal))), Err("barred".into()), Ok(device(1, Ok(Reception::Unknown)))];
+    let inputs = vec![
+        Ok(device(0, Err(Outage::NoSignal))),
+        Err(UnreadableDevice::new("/dev/video2", "barred")),
+        Ok(device(1, Ok(Reception::Unknown))),
+    ];
     let listing = Inventory { inputs, cards: vec![], pedals: vec![("/dev/input/event3".into(), "a\nb".into())] };
     let config: Config = toml::from_str(&listing.to_string()).unwrap();
     assert_eq!(config.capture.device, Some("/dev/v4l/by-id/usb-\"1".into()));

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use crate::kit::*;
 
-/// Time for the daemon to load its model, before the first frame that is compared.
-const LEAD_IN_S: u32 = 3;
+/// Frames before the first that is compared, during which the daemon loads its model.
+const LEAD_IN: usize = 40;
 
 /// A polyp that comes into view, colour bars, and the polyp again.
 fn scenes() -> Vec<RgbImage> {
@@ -28,7 +28,7 @@ fn scenes() -> Vec<RgbImage> {
 fn the_daemon_and_analyze_give_the_same_findings_identities_and_labels() {
     let scenes = scenes();
     // A busy machine drops frames at the higher rates, and then proves nothing.
-    let compared = [16, 8, 4].into_iter().find_map(|rate| compare(&scenes, rate)).expect("every run dropped frames");
+    let compared = [16, 8, 4, 2].into_iter().find_map(|rate| compare(&scenes, rate)).expect("every run dropped frames");
     let findings: Vec<_> = compared.iter().flat_map(|findings| findings.as_array().unwrap()).collect();
     let ids: BTreeSet<_> = findings.iter().map(|finding| finding["id"].as_u64()).collect();
     assert!(ids.len() >= 2 && findings.iter().any(|finding| finding["label"].is_string()), "{compared:?}");
@@ -39,9 +39,8 @@ fn compare(scenes: &[RgbImage], rate: u32) -> Option<Vec<Value>> {
     let mut setup =
         Setup::new("capture.file = 'clip.avi'\ndisplay.pipeline = 'fakesink'\nsound.enabled = false").logged();
     let clear = Screen::clear().image;
-    let lead_in = (LEAD_IN_S * rate) as usize;
     // The daemon stops at the last frame, without waiting for its result.
-    let frames = std::iter::repeat_n(&clear, lead_in).chain(scenes).chain([&clear; 2]);
+    let frames = std::iter::repeat_n(&clear, LEAD_IN).chain(scenes).chain([&clear; 2]);
     fs::write(setup.path("frames"), frames.flat_map(|frame| frame.as_raw()).copied().collect::<Vec<_>>()).unwrap();
     let parse =
         format!("filesrc location=frames ! rawvideoparse format=rgb width={WIDTH} height={HEIGHT} framerate={rate}/1");
@@ -53,7 +52,7 @@ fn compare(scenes: &[RgbImage], rate: u32) -> Option<Vec<Value>> {
     let mut cart = setup.start();
     assert!(cart.until_exit().success());
 
-    let wanted = lead_in - 2..lead_in + scenes.len();
+    let wanted = LEAD_IN - 2..LEAD_IN + scenes.len();
     let log = cart.log();
     let logged = log.lines().filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("trace: ")?).ok());
     let live: BTreeMap<usize, Value> = logged

@@ -55,6 +55,20 @@ fn a_panic_in_the_log_or_in_one_attempt_at_the_source_leaves_the_picture() {
         drop(fault);
         show_frames(&mut cart, 10);
     }
+    assert!(cart.ctl("sound off").status.success());
+    cart.until_logged("sound off");
+}
+
+#[test]
+fn a_panic_while_a_client_is_served_fails_that_request_and_is_reported() {
+    let mut cart = cart();
+    cart.status();
+    let fault = cart.inject("control-client.panic");
+    assert!(stderr(&cart.ctl("sound off")).contains("panicked"));
+    drop(fault);
+    let status = cart.status();
+    assert!(status.switches.sound && status.faults == [Component::Control]);
+    show_frames(&mut cart, 10);
 }
 
 #[test]

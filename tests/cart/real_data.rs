@@ -15,12 +15,13 @@ use crate::kit::*;
 #[test]
 fn the_daemon_outlines_the_polyp_of_a_real_recording() {
     let Some(clip) = data("video/polyp.mp4") else { return };
-    let (_turn, folder) = (alone(), tempfile::tempdir().unwrap());
-    let config = "display.pipeline = 'video/x-raw,format=RGB ! filesink location=shown'\ncontrol.socket = 'control'\nlatency.max_result_age_ms = 500";
-    fs::write(folder.path().join("cart.toml"), config).unwrap();
-    let output = endocart(folder.path()).args(["run", "--config", "cart.toml", "--input"]).arg(clip).output().unwrap();
-    assert!(output.status.success(), "{}", stderr(&output));
-    let shown = fs::read(folder.path().join("shown")).unwrap();
+    let settings =
+        "display.pipeline = 'video/x-raw,format=RGB ! filesink location=shown'\nlatency.max_result_age_ms = 500";
+    let mut setup = Setup::new(settings).logged();
+    setup.command.arg("--input").arg(clip);
+    let mut cart = setup.start();
+    assert!(cart.until_exit().success(), "{}", cart.log());
+    let shown = fs::read(cart.path("shown")).unwrap();
     // The polyp is clear from frame 125 to 175 of 181. Counted from the end, in case a busy machine dropped frames.
     let frames =
         shown.rchunks(560 * 480 * 3).skip(5).take(51).map(|frame| RgbImage::from_raw(560, 480, frame.into()).unwrap());

@@ -70,7 +70,8 @@ pub fn list(paths: &[PathBuf], render: Option<&Path>) -> anyhow::Result<Vec<anyh
                 "--render {} holds inputs; name another folder",
                 out.display()
             );
-            let (ending, path) = (if input.is_still { "png" } else { "mp4" }, out.join(&name));
+            let ending = if input.is_still { "png" } else { "mp4" };
+            let path = out.join(&name);
             let numbered = (2..).map(|number| path.with_extension(format!("{number}.{ending}")));
             let mut names =
                 [path.with_extension(ending), path.with_added_extension(ending)].into_iter().chain(numbered);
@@ -88,11 +89,13 @@ fn walk(root: &Path, render: Option<&Path>) -> Vec<anyhow::Result<(Input, PathBu
     let renders = render.and_then(identity);
     let is_wanted = |entry: &DirEntry| {
         let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-        match entry.file_type().is_dir() {
-            _ if entry.depth() == 0 => true,
+        if entry.depth() == 0 {
+            true
+        } else if entry.file_type().is_dir() {
             // Our own earlier output bears markers, which no model may see.
-            true => !is_hidden && (renders.is_none() || identity(entry.path()) != renders),
-            false => !is_hidden && (ends_in(entry.path(), &STILLS) || ends_in(entry.path(), &VIDEOS)),
+            !is_hidden && (renders.is_none() || identity(entry.path()) != renders)
+        } else {
+            !is_hidden && (ends_in(entry.path(), &STILLS) || ends_in(entry.path(), &VIDEOS))
         }
     };
     let input = |entry: Result<DirEntry, walkdir::Error>| {

@@ -37,7 +37,8 @@ impl Args {
         let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} files, {eta} left {msg}")?;
         let bar = ProgressBar::new(inputs.len() as u64).with_style(style);
         let mut worker = worker::Worker::load(config, bar.clone())?;
-        let (total, mut failures) = (inputs.len(), 0);
+        let total = inputs.len();
+        let mut failures = 0;
         for input in inputs {
             if let Err(error) = input.and_then(|input| worker.analyse(&input)) {
                 // Whoever reads our output, such as `head`, has had enough.

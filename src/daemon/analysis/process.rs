@@ -21,9 +21,9 @@ pub enum ProcessFault {
     Ended,
     #[error("hung")]
     Hung,
-    #[error("sent nonsense: {0}")]
-    Nonsense(serde_json::Error),
-    #[error("cannot be heard: {0}")]
+    #[error("sent a malformed report: {0}")]
+    Malformed(serde_json::Error),
+    #[error("has a broken socket: {0}")]
     Socket(io::Error),
 }
 
@@ -56,7 +56,7 @@ impl Process {
         match self.reports.read_until(b'\n', &mut self.line) {
             Ok(_) if !self.line.ends_with(b"\n") => Err(ProcessFault::Ended),
             Ok(_) => {
-                let report = serde_json::from_slice(&self.line).map_err(ProcessFault::Nonsense)?;
+                let report = serde_json::from_slice(&self.line).map_err(ProcessFault::Malformed)?;
                 self.line.clear();
                 Ok(Some(report))
             }

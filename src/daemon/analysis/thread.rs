@@ -55,7 +55,7 @@ pub struct AnalysisThread {
 
 /// What the thread starts afresh with after a failure.
 struct Run<'a> {
-    links: &'a mut AnalysisThread,
+    handles: &'a mut AnalysisThread,
     pipeline: Pipeline,
     supervisor: Supervisor,
     process: Option<Process>,
@@ -93,36 +93,36 @@ impl AnalysisThread {
 }
 
 impl<'a> Run<'a> {
-    fn new(links: &'a mut AnalysisThread) -> Self {
-        let job = links.wanted_job();
-        let mut health = Health::new(links.max_result_age, &job.modes);
-        health.counts = links.state.load().health.counts;
+    fn new(handles: &'a mut AnalysisThread) -> Self {
+        let job = handles.wanted_job();
+        let mut health = Health::new(handles.max_result_age, &job.modes);
+        health.counts = handles.state.load().health.counts;
         Self {
-            pipeline: Pipeline::new(links.pipeline_settings()),
+            pipeline: Pipeline::new(handles.pipeline_settings()),
             supervisor: Supervisor::new(job),
             process: None,
-            state: AnalysisState::new(links.clock.now(), health),
+            state: AnalysisState::new(handles.clock.now(), health),
             survey_due: None,
             reported_misfit: None,
-            links,
+            handles,
         }
     }
 
     fn follow_settings(&mut self) {
-        self.pipeline.reconfigure(self.links.pipeline_settings());
-        let job = self.links.wanted_job();
+        self.pipeline.reconfigure(self.handles.pipeline_settings());
+        let job = self.handles.wanted_job();
         if job != *self.supervisor.job() {
             self.dismiss_process(None);
-            self.links.markers.clear();
+            self.handles.markers.clear();
             self.state.health.start_over(&job.modes);
             self.supervisor.change_job(job);
         }
     }
 
     fn start_process_if_due(&mut self) {
-        let now = self.links.clock.now();
+        let now = self.handles.clock.now();
         let Some(request) = self.supervisor.start_if_due(now) else { return };
-        match self.links.shared_memory.try_clone().and_then(|memory| Process::start(&request, memory.into())) {
+        match self.handles.shared_memory.try_clone().and_then(|memory| Process::start(&request, memory.into())) {
             Ok(process) => {
                 self.state.health.process_started(now, process.id());
                 self.process = Some(process);
@@ -132,30 +132,30 @@ impl<'a> Run<'a> {
     }
 
     fn publish(&mut self) {
-        let now = self.links.clock.now();
+        let now = self.handles.clock.now();
         let routing = self.pipeline.routing();
-        let is_live = self.links.video.signal(now) == Signal::Live;
+        let is_live = self.handles.video.signal(now) == Signal::Live;
         self.state.health.set_demand(now, Demand::of(&routing, is_live));
         self.state.survey = routing.survey;
         self.state.updated = now;
-        self.links.routing.write(routing);
-        self.links.state.store(Arc::new(self.state.clone()));
+        self.handles.routing.write(routing);
+        self.handles.state.store(Arc::new(self.state.clone()));
     }
 
     /// Until a report or a thumbnail comes, or something is due.
     fn wait(&mut self) {
-        let timeout = self.survey_due.map_or(TICK, |due| due.since(self.links.clock.now()));
+        let timeout = self.survey_due.map_or(TICK, |due| due.since(self.handles.clock.now()));
         let socket = self.process.as_ref().map(Process::as_fd);
-        wait_readable([self.links.doorbell.as_fd()].into_iter().chain(socket), timeout);
-        if self.links.doorbell.has_rung() {
-            self.survey_due.get_or_insert(self.links.clock.now() + SURVEY_DELAY);
+        wait_readable([self.handles.doorbell.as_fd()].into_iter().chain(socket), timeout);
+        if self.handles.doorbell.has_rung() {
+            self.survey_due.get_or_insert(self.handles.clock.now() + SURVEY_DELAY);
         }
     }
 
     fn read_reports(&mut self) -> Result<(), ProcessFault> {
         while let Some(report) = self.process.as_mut().map_or(Ok(None), Process::next_report)? {
             self.supervisor.on_report(&report);
-            let now = self.links.clock.now();
+            let now = self.handles.clock.now();
             match report {
                 Report::Result(frame, observation) => self.on_result(now, &frame, *observation),
                 Report::Busy(mode, stage) => self.state.health.set_model(now, mode, ModelState::Busy(stage)),
@@ -167,13 +167,13 @@ impl<'a> Run<'a> {
                 Report::Tried => {}
             }
         }
-        if self.state.health.is_hung(self.links.clock.now()) { Err(ProcessFault::Hung) } else { Ok(()) }
+        if self.state.health.is_hung(self.handles.clock.now()) { Err(ProcessFault::Hung) } else { Ok(()) }
     }
 
     fn on_result(&mut self, now: Timestamp, frame: &FrameInfo, observation: Observation) {
         self.state.health.note_result(now, frame.captured, frame.period);
         let Some(model) = self.state.health.loaded(frame.target.mode).cloned() else { return };
-        let switches = self.links.switchboard.get();
+        let switches = self.handles.switchboard.get();
         self.state.attention = switches.attention.then(|| {
             Arc::new(AttentionView {
                 captured: frame.captured,
@@ -182,23 +182,23 @@ impl<'a> Run<'a> {
             })
         });
         let update = self.pipeline.on_result(frame.time, frame.target, &model.card, observation, &mut Untimed);
-        self.links.markers.publish(&self.links.settings.load(), &model.card, frame, &update);
-        if self.links.max_result_age.is_fresh(frame.captured, now) {
-            self.links.markers.announce(now, switches.sound && switches.markers);
+        self.handles.markers.publish(&self.handles.settings.load(), &model.card, frame, &update);
+        if self.handles.max_result_age.is_fresh(frame.captured, now) {
+            self.handles.markers.announce(now, switches.sound && switches.markers);
         }
         log_findings(frame.time, &model.card, &update);
         log_events(&update.events);
     }
 
     fn survey_if_due(&mut self) {
-        if self.survey_due.is_none_or(|due| self.links.clock.now() < due) {
+        if self.survey_due.is_none_or(|due| self.handles.clock.now() < due) {
             return;
         }
         self.survey_due = None;
-        if !self.links.surveys.update() {
+        if !self.handles.surveys.update() {
             return;
         }
-        let SurveyRequest { time, thumbnail } = self.links.surveys.output_buffer();
+        let SurveyRequest { time, thumbnail } = self.handles.surveys.output_buffer();
         log_events(&self.pipeline.on_thumbnail(*time, thumbnail));
         self.state.free_space = Arc::new(self.pipeline.free_space().clone());
         let frame = thumbnail.source().rect();
@@ -218,7 +218,7 @@ impl<'a> Run<'a> {
 
     fn on_fault(&mut self, fault: ProcessFault) {
         let running = self.state.health.wanted_model().map(|model| model.engine());
-        let delay = self.supervisor.on_fault(self.links.clock.now(), running);
+        let delay = self.supervisor.on_fault(self.handles.clock.now(), running);
         log::warn!("the analysis process {fault}; starting another in {delay:?}");
         self.state.health.process_ended();
         self.dismiss_process(Some(&fault));

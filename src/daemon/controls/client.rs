@@ -24,13 +24,17 @@ pub enum Request {
     Sandbox,
 }
 
+/// The daemon's reason for not doing what was asked, in words for the user.
+#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);
+
 #[derive(Debug, thiserror::Error)]
 pub enum ControlError {
     #[error("no daemon answers at {path}: {cause}")]
     NoAnswer { path: PathBuf, cause: io::Error },
-    /// The daemon's reason, in words.
-    #[error("{0}")]
-    Refused(String),
+    #[error(transparent)]
+    Refused(Refusal),
 }
 
 impl ControlError {
@@ -40,7 +44,7 @@ impl ControlError {
 }
 
 pub fn ask<T: DeserializeOwned>(socket: &Path, request: Request) -> Result<T, ControlError> {
-    let exchange = || -> io::Result<Result<T, String>> {
+    let exchange = || -> io::Result<Result<T, Refusal>> {
         let mut daemon = UnixStream::connect(socket)?;
         daemon.set_read_timeout(Some(if request == Request::Reload { RELOAD_TIMEOUT } else { TIMEOUT }))?;
         daemon.write_all((serde_json::to_string(&request)? + "\n").as_bytes())?;

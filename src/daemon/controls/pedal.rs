@@ -13,7 +13,7 @@ use crate::daemon::switchboard::Switchboard;
 use crate::daemon::threads::{Component, Faults, Stop};
 use crate::os::doorbell::wait_readable;
 use crate::os::fault_injection;
-use crate::os::private::Text;
+use crate::os::withhold::Text;
 use crate::time::{Clock, Timestamp};
 
 const TICK: Duration = Duration::from_millis(200);

@@ -13,7 +13,7 @@ use anyhow::ensure;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde_json::Value;
 
-use super::client::Request;
+use super::client::{Refusal, Request};
 use super::reload::Reloader;
 use crate::daemon::observer::Observer;
 use crate::daemon::service::sandbox::SandboxView;
@@ -91,12 +91,14 @@ impl Server {
             self.observer.faults.report(Component::Control, self.observer.clock.now() + FAULT_SHOWN_FOR);
             Err(panicked)
         });
-        let line = serde_json::to_string(&reply.map_err(|error| format!("{error:#}")))? + "\n";
+        let reply = reply.map_err(|error| Refusal(format!("{error:#}")));
+        let line = serde_json::to_string(&reply)? + "\n";
         client.set_write_timeout(Some(CLIENT_TIMEOUT))?;
         Ok(client.write_all(line.as_bytes())?)
     }
 
     fn answer(&self, request: Request, client: &UnixStream) -> anyhow::Result<Value> {
+        fault_injection::checkpoint("control-client");
         // A client that has given up has told its user that nothing was done.
         ensure!(is_waiting(client), "the client has gone");
         Ok(match request {

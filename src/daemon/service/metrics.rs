@@ -94,10 +94,12 @@ fn families(sample: &Sample) -> Vec<MetricFamily> {
     let Sample { is_up, status, video_delays, marker_delays, daemon_restarts, zones } = sample;
     use Analysis::*;
     use MetricType::{COUNTER, GAUGE, HISTOGRAM};
-    let (frames, results) = (status.frames, status.results);
+    let frames = status.frames;
+    let results = status.results;
     let count = |name, help, count| family(name, help, COUNTER, [counter(&[], count)]);
     let model = status.model.iter().map(|model| {
-        let (backend, precision) = (keyword(&model.choice.backend), keyword(&model.choice.precision));
+        let backend = keyword(&model.choice.backend);
+        let precision = keyword(&model.choice.precision);
         let fallback = model.choice.fallback.is_some().to_string();
         gauge(&[("model", &model.name), ("backend", &backend), ("precision", &precision), ("fallback", &fallback)], 1.0)
     });
@@ -159,14 +161,16 @@ fn labelled(labels: &[(&str, &str)]) -> Metric {
 }
 
 fn gauge(labels: &[(&str, &str)], value: f64) -> Metric {
-    let (mut metric, mut gauge) = (labelled(labels), Gauge::default());
+    let mut metric = labelled(labels);
+    let mut gauge = Gauge::default();
     gauge.set_value(value);
     metric.set_gauge(gauge);
     metric
 }
 
 fn counter(labels: &[(&str, &str)], count: u64) -> Metric {
-    let (mut metric, mut counter) = (labelled(labels), Counter::default());
+    let mut metric = labelled(labels);
+    let mut counter = Counter::default();
     counter.set_value(count as f64);
     metric.set_counter(counter);
     metric
@@ -188,7 +192,8 @@ fn histogram(delays: &Delays) -> Metric {
         bucket.set_cumulative_count(delays.count_within(Duration::from_millis(bound)));
         bucket
     };
-    let (mut metric, mut histogram) = (Metric::default(), Histogram::default());
+    let mut metric = Metric::default();
+    let mut histogram = Histogram::default();
     let (count, sum) = delays.count_and_sum();
     histogram.set_bucket(BOUNDS_MS.map(bucket).into());
     histogram.set_sample_count(count);

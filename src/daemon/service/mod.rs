@@ -1,4 +1,4 @@
-//! What makes the daemon a good service: how it starts after a fault, and what it tells those who run it.
+//! The daemon under systemd: starting after a crash or with a bad configuration, the metrics, and the sandbox.
 
 pub mod crash_loop;
 pub mod last_good;

@@ -1,4 +1,4 @@
-//! The status thread: keeps everything on screen but the markers up to date, away from the display thread.
+//! The status thread. It renders the status panel, the inset and the set-up page, so that the display thread need not.
 
 mod renderer;
 mod setup_page;

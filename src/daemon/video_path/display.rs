@@ -86,7 +86,8 @@ impl DisplayThread {
             return Ok(());
         }
         let is_delayed = action == FrameAction::ShowAsDelayed;
-        let (status, markers) = (self.status.read(), self.markers.read().as_ref());
+        let status = self.status.read();
+        let markers = self.markers.read().as_ref();
         let mut composition = Composition::new(now, self.latency.max_result_age(), is_delayed, status, markers);
         if composition.has_fresh_markers() {
             // A frame that cannot be read fails below.

@@ -25,7 +25,9 @@ fn run(source_hertz: f64, monitor_hertz: f64) -> ([Duration; HOURS], u64, u64) {
         capture_free = taken + Duration::from_micros(rng.u64(300..3000));
         backlog.free(Timestamp::START + capture_free);
         // The display takes the waiting frame if it comes free before this one replaces that.
-        if let Some((made, captured, ready)) = waiting.filter(|_| display_free < capture_free) {
+        if let Some((made, captured, ready)) = waiting
+            && display_free < capture_free
+        {
             let now = display_free.max(ready);
             assert_eq!(timeliness.judge(Timestamp::START + now, now - captured), FrameAction::Show, "frame {number}");
             let refresh = ((now.as_secs_f64() + 0.0005) * monitor_hertz).ceil();

@@ -64,9 +64,10 @@ impl Watchdog {
         let elapsed = now.since(self.last_look).min(2 * TICK);
         let has_moved = progress.rounds != self.progress.rounds;
         self.stuck_for = if has_moved { Duration::ZERO } else { self.stuck_for + elapsed };
-        self.mode_change_left = match progress.mode_changes == self.progress.mode_changes {
-            true => self.mode_change_left.saturating_sub(elapsed),
-            false => DISPLAY_STALLED_AFTER,
+        self.mode_change_left = if progress.mode_changes == self.progress.mode_changes {
+            self.mode_change_left.saturating_sub(elapsed)
+        } else {
+            DISPLAY_STALLED_AFTER
         };
         self.last_look = now;
         self.progress = progress;

@@ -10,7 +10,20 @@ use super::proto::{Attribute, FLOAT, FLOAT16, Graph, INT8, Node, Tensor};
 #[error("cannot fold the quantisation at `{node}` away: {reason}; name a floating-point export in the card")]
 pub struct OnnxError {
     node: String,
-    reason: &'static str,
+    reason: Unsupported,
+}
+
+/// The ways to quantise weights that cannot be undone here.
+#[derive(Debug, thiserror::Error)]
+enum Unsupported {
+    #[error("its weights are not int8")]
+    WeightType,
+    #[error("its scales are not stored in the file")]
+    ComputedScales,
+    #[error("its zero point is not 0")]
+    ZeroPoint,
+    #[error("its scales are neither one for the tensor nor one for each channel on axis 0")]
+    ScaleShape,
 }
 
 /// Folds Q/DQ away: weights become float32 under their DQ's name, and activations go unrounded.
@@ -18,7 +31,8 @@ pub fn dequantise(graph: &mut Graph) -> Result<(), OnnxError> {
     let stored: HashMap<&str, &Tensor> =
         graph.initializer.iter().map(|tensor| (tensor.name.as_str(), tensor)).collect();
     let mut aliases: HashMap<String, String> = HashMap::new();
-    let (mut nodes, mut weights) = (Vec::new(), Vec::new());
+    let mut nodes = Vec::new();
+    let mut weights = Vec::new();
     for mut node in std::mem::take(&mut graph.node) {
         for input in &mut node.input {
             *input = aliases.get(input).unwrap_or(input).clone();
@@ -46,12 +60,12 @@ pub fn dequantise(graph: &mut Graph) -> Result<(), OnnxError> {
     Ok(())
 }
 
-fn scale_weight(node: &Node, integers: &Tensor, stored: &HashMap<&str, &Tensor>) -> Result<Tensor, &'static str> {
+fn scale_weight(node: &Node, integers: &Tensor, stored: &HashMap<&str, &Tensor>) -> Result<Tensor, Unsupported> {
     let operand = |index: usize| stored.get(node.input.get(index)?.as_str())?.to_f32();
-    let mut values = integers.to_f32().filter(|_| integers.data_type == INT8).ok_or("its weights are not int8")?;
-    let scales = operand(1).ok_or("its scales are not stored in the file")?;
+    let (INT8, Some(mut values)) = (integers.data_type, integers.to_f32()) else { return Err(Unsupported::WeightType) };
+    let scales = operand(1).ok_or(Unsupported::ComputedScales)?;
     if node.input.len() > 2 && operand(2).is_none_or(|zeros| zeros.iter().any(|&zero| zero != 0.0)) {
-        return Err("its zero point is not 0");
+        return Err(Unsupported::ZeroPoint);
     }
     let axis = node.attribute.iter().find(|attribute| attribute.name == "axis").map_or(1, |axis| axis.i.unwrap_or(0));
     let per_channel = axis == 0 && integers.dims.first() == Some(&(scales.len() as i64));
@@ -60,7 +74,7 @@ fn scale_weight(node: &Node, integers: &Tensor, stored: &HashMap<&str, &Tensor>)
         || !values.len().is_multiple_of(scales.len())
         || !(per_channel || scales.len() == 1)
     {
-        return Err("its scales are neither one for the tensor nor one for each channel on axis 0");
+        return Err(Unsupported::ScaleShape);
     }
     let channel = values.len() / scales.len();
     for (channel, scale) in values.chunks_mut(channel).zip(scales) {
@@ -100,9 +114,12 @@ pub fn to_half(graph: &mut Graph) {
 }
 
 fn halve(tensor: &mut Tensor) {
-    if let Some(values) = tensor.to_f32().filter(|_| tensor.data_type == FLOAT) {
+    if tensor.data_type == FLOAT
+        && let Some(values) = tensor.to_f32()
+    {
+        let largest = f16::MAX.to_f32();
         let halves: Vec<u16> =
-            values.iter().map(|value| f16::from_f32(value.clamp(-65504.0, 65504.0)).to_bits()).collect();
+            values.iter().map(|value| f16::from_f32(value.clamp(-largest, largest)).to_bits()).collect();
         *tensor = Tensor::new(&tensor.name, FLOAT16, &tensor.dims, &halves);
     }
 }

@@ -188,7 +188,8 @@ impl Tensor {
 
     /// The values of a float32, float16 or int8 tensor, however they are stored.
     pub fn to_f32(&self) -> Option<Vec<f32>> {
-        let (raw, words) = (&self.raw_data, self.int32_data.iter());
+        let raw = &self.raw_data;
+        let words = self.int32_data.iter();
         Some(match self.data_type {
             FLOAT => raw
                 .as_chunks()

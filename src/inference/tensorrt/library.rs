@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use std::fmt;
 use std::sync::OnceLock;
 
-use super::shim::{self, Hooks, Shim};
+use super::shim::{self, Hooks, Shim, ShimError};
 
 /// As TensorRT encodes it: 100300 is 10.3.0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,7 +20,7 @@ pub enum LibraryError {
     #[error("this build is for TensorRT {built}, but {found} is installed; build it again on this machine")]
     Version { built: Version, found: Version },
     #[error("TensorRT cannot build a plan from the model: {0}")]
-    Build(String),
+    Build(ShimError),
 }
 
 pub struct Library {
@@ -47,7 +47,8 @@ impl Library {
         // SAFETY: both names are literals of the shim's, and name NVIDIA's libraries, whose initialisers
         // ask nothing of us. Each symbol has the type that NVIDIA's headers give it.
         unsafe {
-            let (core, parser) = (open(shim.library)?, open(shim.parser_library)?);
+            let core = open(shim.library)?;
+            let parser = open(shim.parser_library)?;
             let version = Version(symbol::<unsafe extern "C" fn() -> i32>(&core, "getInferLibVersion")?());
             let built = Version(shim.header_version);
             if !version.serves(built) {
@@ -68,7 +69,7 @@ impl Library {
     pub fn build(&self, onnx: &[u8], timings: &[u8]) -> Result<Built, LibraryError> {
         let mut built = Built { plan: Vec::new(), timings: Vec::new() };
         // SAFETY: the shim is connected, and keeps none of its arguments.
-        shim::explained(|| unsafe {
+        shim::checked(|| unsafe {
             (self.shim.build)(onnx.into(), timings.into(), (&mut built.plan).into(), (&mut built.timings).into())
         })
         .map_err(LibraryError::Build)?;

@@ -6,7 +6,7 @@ use cudarc::driver::CudaStream;
 
 use super::gpu::{Gpu, GpuError};
 use super::library::Library;
-use super::shim::{self, Shim};
+use super::shim::{self, Shim, ShimError};
 use crate::model::outputs::Port;
 
 #[derive(Debug, thiserror::Error)]
@@ -14,13 +14,13 @@ pub enum SessionError {
     #[error(transparent)]
     Gpu(#[from] GpuError),
     #[error("TensorRT cannot load the plan: {0}")]
-    Open(String),
+    Open(ShimError),
     #[error("TensorRT cannot describe the model's inputs and outputs: {0}")]
-    Describe(String),
+    Describe(ShimError),
     #[error("TensorRT cannot use the buffer for `{name}`: {reason}")]
-    Bind { name: String, reason: String },
+    Bind { name: String, reason: ShimError },
     #[error("TensorRT cannot run the model: {0}")]
-    Enqueue(String),
+    Enqueue(ShimError),
 }
 
 /// An input or output of a plan.
@@ -43,7 +43,7 @@ impl Session {
     pub fn open(library: &Library, gpu: &Gpu, plan: &[u8]) -> Result<Self, SessionError> {
         gpu.make_current()?;
         let mut raw = std::ptr::null_mut();
-        shim::explained(|| {
+        shim::checked(|| {
             // SAFETY: a `Library` means that the shim is connected. TensorRT copies what it needs of the plan.
             raw = unsafe { (library.shim.open)(plan.into()) };
             !raw.is_null()
@@ -61,7 +61,7 @@ impl Session {
     fn tensor(&self, index: i32) -> Result<Tensor, SessionError> {
         let mut raw = shim::Tensor::default();
         // SAFETY: `self.raw` is a live session.
-        shim::explained(|| unsafe { (self.shim.tensor)(self.raw, index, &mut raw) }).map_err(SessionError::Describe)?;
+        shim::checked(|| unsafe { (self.shim.tensor)(self.raw, index, &mut raw) }).map_err(SessionError::Describe)?;
         // SAFETY: on success the name is a C string that lives as long as the session.
         let name = unsafe { CStr::from_ptr(raw.name) };
         let shape = raw.shape[..raw.rank as usize].into();
@@ -72,7 +72,7 @@ impl Session {
     /// Says where on the GPU a tensor lies. Nothing is read or written there before `enqueue`.
     pub fn bind(&mut self, tensor: &Tensor, address: u64) -> Result<(), SessionError> {
         // SAFETY: `raw` is a live session, and the name is a C string.
-        shim::explained(|| unsafe { (self.shim.bind)(self.raw, tensor.name.as_ptr(), address) })
+        shim::checked(|| unsafe { (self.shim.bind)(self.raw, tensor.name.as_ptr(), address) })
             .map_err(|reason| SessionError::Bind { name: tensor.port.name.clone(), reason })
     }
 
@@ -83,7 +83,7 @@ impl Session {
     /// until the work is done, and for as long as a graph that captured the work is launched.
     pub unsafe fn enqueue(&mut self, stream: &CudaStream) -> Result<(), SessionError> {
         // SAFETY: the caller's promise. The driver's `CUstream` and the runtime's `cudaStream_t` are one type.
-        shim::explained(|| unsafe { (self.shim.enqueue)(self.raw, stream.cu_stream().cast()) })
+        shim::checked(|| unsafe { (self.shim.enqueue)(self.raw, stream.cu_stream().cast()) })
             .map_err(SessionError::Enqueue)
     }
 }

@@ -116,8 +116,16 @@ pub unsafe extern "C" fn log(severity: i32, message: *const c_char) {
     }
 }
 
+/// Why a call into the shim failed, in TensorRT's own words.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ShimError(String);
+
 /// Runs a call into the shim that returns whether it worked, and gives TensorRT's reason if it did not.
-pub fn explained(call: impl FnOnce() -> bool) -> Result<(), String> {
+pub fn checked(call: impl FnOnce() -> bool) -> Result<(), ShimError> {
     FIRST_ERROR.take();
-    if call() { Ok(()) } else { Err(FIRST_ERROR.take().unwrap_or_else(|| "no reason was given".into())) }
+    if call() {
+        return Ok(());
+    }
+    Err(ShimError(FIRST_ERROR.take().unwrap_or_else(|| "no reason was given".into())))
 }

@@ -11,8 +11,9 @@ use crate::latency::figures::Timed;
 
 const PICTURE_WIDTH: u32 = 960;
 
-pub fn page(report: &Report, Detail { figures, exhibit }: &Detail) -> anyhow::Result<String> {
-    let (measured, subject) = (&report.measured, &report.subject);
+pub fn page(report: &Report, Detail { figures, example }: &Detail) -> anyhow::Result<String> {
+    let measured = &report.measured;
+    let subject = &report.subject;
     let title = subject.name.as_ref().map_or("Latency report".into(), |name| format!("Latency report: {name}"));
     let page = html! {
         (DOCTYPE)
@@ -53,10 +54,10 @@ pub fn page(report: &Report, Detail { figures, exhibit }: &Detail) -> anyhow::Re
                 h2 { "(ii) Pixel-level degradation" }
                 p.note { "Frames that came back, against those that were sent. The zone round a lesion is left out." }
                 (table(report.pixel_rows()))
-                @if let Some(exhibit) = exhibit {
+                @if let Some(example) = example {
                     div.pair {
-                        (picture(&exhibit.returned, "A frame as it came back.")?)
-                        (picture(&exhibit.changes, "Its changed pixels: blue in the zone round the lesion, amber elsewhere.")?)
+                        (picture(&example.returned, "A frame as it came back.")?)
+                        (picture(&example.changes, "Its changed pixels: blue in the zone round the lesion, amber elsewhere.")?)
                     }
                 }
 
@@ -113,7 +114,8 @@ fn delay_plots(delays: &[Timed], drops: &[f64], seconds: f64, of_what: &str, cap
 }
 
 fn picture(image: &RgbImage, caption: &str) -> anyhow::Result<Markup> {
-    let (width, mut jpeg) = (image.width().min(PICTURE_WIDTH), Vec::new());
+    let width = image.width().min(PICTURE_WIDTH);
+    let mut jpeg = Vec::new();
     let small = imageops::thumbnail(image, width, (image.height() * width / image.width()).max(1));
     JpegEncoder::new_with_quality(&mut jpeg, 88).encode_image(&small)?;
     let address = format!("data:image/jpeg;base64,{}", BASE64_STANDARD.encode(jpeg));

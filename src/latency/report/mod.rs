@@ -11,7 +11,7 @@ pub use html::page;
 use serde::{Deserialize, Serialize};
 
 use super::budgets::{BudgetResult, Budgets};
-use super::fidelity::{self, Exhibit, Fidelity};
+use super::fidelity::{self, Example, Fidelity};
 use super::figures::{Figures, Frames, Lesions, spread};
 use super::session::{Plan, Record};
 use super::spread::{Spread, rounded};
@@ -58,7 +58,7 @@ pub struct Report {
 /// What only the page shows.
 pub struct Detail {
     figures: Figures,
-    exhibit: Option<Exhibit>,
+    example: Option<Example>,
 }
 
 /// An earlier run over a plain cable.
@@ -79,7 +79,8 @@ impl Calibration {
 
     /// The rig's own delay depends on the formats at its two ends.
     pub fn check(&self, stage: &Stage, is_interlaced: bool, returned: Layout) -> anyhow::Result<()> {
-        let (theirs, ours) = (self.formats.join(" to "), formats(stage, is_interlaced, returned).join(" to "));
+        let theirs = self.formats.join(" to ");
+        let ours = formats(stage, is_interlaced, returned).join(" to ");
         ensure!(
             theirs == ours,
             "the calibration went from {theirs}, but this run from {ours}; calibrate again with these formats"
@@ -90,7 +91,8 @@ impl Calibration {
 
 fn formats(stage: &Stage, is_interlaced: bool, returned: Layout) -> [String; 2] {
     let describe = |layout: Layout| format!("{}×{} {:?}", layout.width, layout.height, layout.format).to_uppercase();
-    let (rate, scan) = (1.0 / stage.period.as_secs_f64(), if is_interlaced { ", interlaced" } else { "" });
+    let rate = 1.0 / stage.period.as_secs_f64();
+    let scan = if is_interlaced { ", interlaced" } else { "" };
     [format!("{} at {} Hz{scan}", describe(stage.layout), rounded(rate)), describe(returned)]
 }
 
@@ -114,8 +116,8 @@ impl Report {
                 "the calibration is slower than this run, so it was not made over a plain cable; calibrate again"
             );
         }
-        let ((pixels, exhibit), markers) =
-            (fidelity::compare(&record.stage, &record.samples), spread(&figures.markers));
+        let (pixels, example) = fidelity::compare(&record.stage, &record.samples);
+        let markers = spread(&figures.markers);
         let measured = Measured {
             video_delay_ms: spread(&figures.video),
             marker_delay_ms: markers,
@@ -138,7 +140,7 @@ impl Report {
             subject,
             rig: MachineStamp::this(),
         };
-        Ok((report, Detail { figures, exhibit }))
+        Ok((report, Detail { figures, example }))
     }
 
     pub fn missed_budgets(&self) -> impl Iterator<Item = &BudgetResult> {

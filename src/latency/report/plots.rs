@@ -55,7 +55,8 @@ fn extent(delays: &[Timed]) -> Range<f64> {
 }
 
 pub fn distribution(delays: &[Timed], of_what: &str) -> anyhow::Result<String> {
-    let (range, mut counts) = (extent(delays), [0.0; BINS]);
+    let range = extent(delays);
+    let mut counts = [0.0; BINS];
     let width = (range.end - range.start) / BINS as f64;
     delays.iter().for_each(|(_, delay)| counts[(((delay - range.start) / width) as usize).min(BINS - 1)] += 1.0);
     let top = 1.08 * counts.into_iter().fold(5.0, f64::max);
@@ -71,8 +72,10 @@ pub fn distribution(delays: &[Timed], of_what: &str) -> anyhow::Result<String> {
 
 /// Each slice's median as a dot, with a stroke up to its longest; dropped frames are ticks along the foot.
 pub fn time_line(delays: &[Timed], drops: &[f64], seconds: f64) -> anyhow::Result<String> {
-    let (range, end) = (extent(delays), delays.last().map_or(seconds, |&(last, _)| seconds.max(last)));
-    let (foot, tick) = (range.start, (range.end - range.start) / 16.0);
+    let range = extent(delays);
+    let end = delays.last().map_or(seconds, |&(last, _)| seconds.max(last));
+    let foot = range.start;
+    let tick = (range.end - range.start) / 16.0;
     let slice_of = |second: f64| (second / end * SLICES as f64) as usize;
     plot((0.0..end, "Time (s)"), (range, "Delay (ms)"), |chart| {
         let slices: Vec<_> = delays

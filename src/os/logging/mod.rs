@@ -3,12 +3,13 @@
 //! A command writes each line as it comes. The daemon's processes call [`never_wait`], and from then on lose lines
 //! rather than wait for a reader. Logging then takes no lock, so a video thread may do it.
 //!
-//! [Private](super::private) values are withheld from the journal, which a support bundle copies.
+//! [Private](super::withhold) values are withheld from the journal, which a support bundle copies.
 
 mod rate_limit;
 mod stderr;
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{LazyLock, OnceLock};
@@ -19,7 +20,8 @@ use log::{Level, Log, Metadata, Record};
 use parking_lot::Mutex;
 
 use self::rate_limit::{CallSite, RateLimiter};
-use super::{fault_injection, private};
+use super::{fault_injection, withhold};
+use crate::time::budgets::FIRST_BACK_OFF;
 use crate::time::{Clock, Timestamp};
 
 const QUEUED_LINES: usize = 1024;
@@ -68,7 +70,7 @@ pub fn start() {
 pub fn never_wait() -> io::Result<()> {
     if LOGGER.writer.get().is_none() {
         let (queue, lines) = sync_channel(QUEUED_LINES);
-        let writer = std::thread::Builder::new().name("log".into()).spawn(move || LOGGER.write_all(&lines))?;
+        let writer = std::thread::Builder::new().name("log".into()).spawn(move || LOGGER.keep_writing(&lines))?;
         let _ = LOGGER.writer.set((queue, writer.thread().clone()));
         // GStreamer, GPU libraries and panics write there too, and not through us.
         let _ = stderr::stop_blocking(LOGGER.is_journal);
@@ -87,7 +89,7 @@ pub fn finish(error: Option<&anyhow::Error>) {
 
 impl Logger {
     fn emit(&self, level: Level, message: impl std::fmt::Display, call_site: Option<CallSite>) {
-        let message = if self.is_journal { private::withholding(|| message.to_string()) } else { message.to_string() };
+        let message = if self.is_journal { withhold::withholding(|| message.to_string()) } else { message.to_string() };
         let Some((queue, writer)) = self.writer.get() else {
             return stderr::write(&render(level, &message, self.is_journal));
         };
@@ -97,6 +99,13 @@ impl Logger {
             self.lost.fetch_add(1, Relaxed);
         }
         writer.unpark();
+    }
+
+    /// The writer is started again after a panic, or every later fault would go unrecorded.
+    fn keep_writing(&self, lines: &Receiver<Line>) {
+        while catch_unwind(AssertUnwindSafe(|| self.write_all(lines))).is_err() {
+            std::thread::sleep(FIRST_BACK_OFF);
+        }
     }
 
     /// It parks and does not wait on the channel, since waking a channel's waiter would take a lock.

@@ -27,7 +27,7 @@ struct CachedLabel {
     patch: Patch,
 }
 
-/// Clones share their stamps. The video threads never come here.
+/// Clones share one cache. No video thread takes its lock.
 #[derive(Clone, Debug, Default)]
 pub struct LabelCache(Arc<Mutex<Vec<CachedLabel>>>);
 
@@ -41,7 +41,8 @@ impl LabelCache {
         shapes: impl FnOnce() -> S,
     ) {
         let Some(layout) = patch.layout else { return };
-        let (at, mut label_cache) = (at.round().cast::<isize>().to_array(), self.0.lock());
+        let at = at.round().cast::<isize>().to_array();
+        let mut label_cache = self.0.lock();
         // A move by an odd number of pixels would split the groups that share a colour.
         let fits = |cached: &CachedLabel| {
             cached.appearance == appearance
@@ -87,19 +88,19 @@ mod tests {
     use crate::pixels::frame::FrameMut;
 
     #[test]
-    fn a_stamp_draws_what_its_shapes_would_wherever_it_goes() {
+    fn a_cached_label_draws_what_its_shapes_would_wherever_it_goes() {
         let (style, label_cache, mut rng) = (Style::default(), LabelCache::default(), fastrand::Rng::with_seed(9));
         let mut rasterised = 0;
         for format in PixelFormat::ALL.into_iter().cycle().take(200) {
             let layout = Layout { format, ..Layout::rgb(160, 80) };
             let at = Point::new(6.0 + 80.0 * rng.f32(), 24.0 + 44.0 * rng.f32());
             let shape = || style.text("SM", 18.0, 100.0).at(at, MARKER);
-            let mut stamped = Patch::new([], layout, layout.rect());
-            label_cache.add(&mut stamped, Appearance { wording: "SM".into(), ink: MARKER, size: 18.0 }, at, || {
+            let mut cached = Patch::new([], layout, layout.rect());
+            label_cache.add(&mut cached, Appearance { wording: "SM".into(), ink: MARKER, size: 18.0 }, at, || {
                 rasterised += 1;
                 shape()
             });
-            let [a, b] = [stamped, Patch::new(shape(), layout, layout.rect())].map(|patch| {
+            let [a, b] = [cached, Patch::new(shape(), layout, layout.rect())].map(|patch| {
                 let mut bytes = vec![128; layout.packed_len()];
                 patch.apply(&mut FrameMut::packed(layout, &mut bytes));
                 bytes

@@ -35,7 +35,8 @@ impl Patch {
                 let mut x = 0;
                 while let Some(start) = next_covered(upper, lower, x) {
                     x = start / across * across;
-                    let (column, before) = (plane.row_bytes(rect.min_x() + x as u32), self.keep.len());
+                    let column = plane.row_bytes(rect.min_x() + x as u32);
+                    let before = self.keep.len();
                     // A group's corners, some of which are the same pixel.
                     let corners = |x: usize| [upper[x], upper[x + across - 1], lower[x], lower[x + across - 1]];
                     while x < depths.width && corners(x) != [0; 4] {
@@ -70,11 +71,19 @@ impl Patch {
 /// From the corner of `rect`; `None` if the path has a curve.
 fn pieces(shape: &Shape, rect: Rect) -> Option<Vec<[Point; 2]>> {
     let point = |at: tiny_skia::Point| Point::new(at.x, at.y) - rect.origin.to_f32().to_vector();
-    let (mut pieces, mut first, mut last) = (Vec::new(), Point::zero(), Point::zero());
+    let mut pieces = Vec::new();
+    let mut first = Point::zero();
+    let mut last = Point::zero();
     for segment in shape.path.segments() {
         match segment {
-            PathSegment::MoveTo(at) => (first, last) = (point(at), point(at)),
-            PathSegment::LineTo(at) => pieces.push([std::mem::replace(&mut last, point(at)), last]),
+            PathSegment::MoveTo(at) => {
+                first = point(at);
+                last = first;
+            }
+            PathSegment::LineTo(at) => {
+                pieces.push([last, point(at)]);
+                last = point(at);
+            }
             PathSegment::Close => pieces.push([last, first]),
             PathSegment::QuadTo(..) | PathSegment::CubicTo(..) => return None,
         }
@@ -85,7 +94,8 @@ fn pieces(shape: &Shape, rect: Rect) -> Option<Vec<[Point; 2]>> {
 /// By depth: the ink over the dark edge, in the frame's own components.
 fn paints(shape: &Shape, layout: Layout) -> [Paint; 256] {
     let encoder = layout.colour.encoder();
-    let (black, ink) = (encoder.apply([0.0; 3]), encoder.apply(shape.ink.map(f32::from)));
+    let black = encoder.apply([0.0; 3]);
+    let ink = encoder.apply(shape.ink.map(f32::from));
     let opacity = if shape.edge > 0.0 { f32::from(EDGE_OPACITY) / 255.0 } else { 0.0 };
     std::array::from_fn(|depth| {
         let inside = depth as f32 / 255.0 * (shape.edge + 1.0);
@@ -120,7 +130,8 @@ impl Depths {
             let (a, b) = (x_at(down - reach, 0.0), x_at(down + reach, 1.0));
             let right = ((a.max(b) + reach + 1.0) as usize).min(row.len());
             for left in ((a.min(b) - reach) as usize..right).step_by(LANES) {
-                let (start, mut depths) = (left as i32 as f32 + 0.5 - from.x, [0.0; LANES]);
+                let start = left as i32 as f32 + 0.5 - from.x;
+                let mut depths = [0.0; LANES];
                 for (depth, lane) in depths.iter_mut().zip([0.0, 1.0, 2.0, 3.0]) {
                     let across = start + lane;
                     let share = ((across * along.x + down * along.y) * per_length).clamp(0.0, 1.0);

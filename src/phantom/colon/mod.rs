@@ -62,7 +62,8 @@ impl Live {
     pub fn new(seed: u64, width: u32, height: u32) -> Self {
         let (width, height) = (width.max(1), height.max(1));
         let mut random = Random::new(seed);
-        let (aspect, margin) = (width as f32 / height as f32, 2.0 * SWEEP.drift);
+        let aspect = width as f32 / height as f32;
+        let margin = 2.0 * SWEEP.drift;
         let just_out_of_view = aspect + margin + Polyp::REACH * SWEEP.polyp_radius;
         let layout = Layout {
             size: [aspect + margin + SWEEP.travel, 1.0 + margin],

@@ -45,8 +45,10 @@ impl Mucosa {
         let mut vessels = Grid::new(CELLS_ROUND, (LENGTH * CELLS_PER_UNIT) as usize / 2);
         // The roots are spread evenly, since a patch with no vessels is the very sign of a flat polyp.
         for root in 0..ROOTS {
-            let (row, column) = ((root as f32 * GOLDEN_ANGLE) % TAU, root as f32 / ROOTS as f32 * LENGTH / 2.0);
-            let (heading, radius) = (random.angle(), random.scale(1.0..1.6));
+            let row = (root as f32 * GOLDEN_ANGLE) % TAU;
+            let column = root as f32 / ROOTS as f32 * LENGTH / 2.0;
+            let heading = random.angle();
+            let radius = random.scale(1.0..1.6);
             grow(
                 &mut vessels,
                 Tip { row: row * CELLS_PER_UNIT, column: column * CELLS_PER_UNIT, heading, radius },
@@ -73,7 +75,8 @@ impl Mucosa {
 fn grow(map: &mut Grid, mut tip: Tip, random: &mut Random) {
     let mut curl = 0.0;
     while tip.radius > 0.75 {
-        let (reach, strength) = (tip.radius + 0.7, (tip.radius / 1.3).min(1.0));
+        let reach = tip.radius + 0.7;
+        let strength = (tip.radius / 1.3).min(1.0);
         for row in (tip.row - reach) as i32..=(tip.row + reach) as i32 {
             let cells = map.row_mut(row).iter_mut().enumerate();
             for (column, cell) in cells.skip((tip.column - reach) as usize).take(2 * reach as usize + 2) {

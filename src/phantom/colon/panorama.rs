@@ -29,8 +29,11 @@ pub struct Panorama {
 
 impl Panorama {
     pub fn new(layout: &Layout, random: &mut Random) -> Self {
-        let (tube, mucosa) = (Tube::new(random), Mucosa::new(random));
-        let (field, exposure, wet) = (random.within(FIELD_OF_VIEW), random.within(0.92..1.1), random.noise());
+        let tube = Tube::new(random);
+        let mucosa = Mucosa::new(random);
+        let field = random.within(FIELD_OF_VIEW);
+        let exposure = random.within(0.92..1.1);
+        let wet = random.noise();
         let hit = |x: f32, y: f32| tube.hit((x - layout.lumen[0]) * field, (y - layout.lumen[1]) * field);
         let polyp = layout.polyp.map(|(centre, radius)| {
             let distance = (0.85 * hit(centre[0], centre[1]).distance).min(1.6);

@@ -35,16 +35,18 @@ impl Scope {
         let top = corner[1].clamp(0.0, (panorama.image.height() - self.height - 1) as f32);
         let (across, down) = ((left.fract() * 256.0) as u16, (top.fract() * 256.0) as u16);
         let blend = |a: u16, b: u16, share: u16| (a * (256 - share) + b * share) >> 8;
-        let (width, stride) = (self.width as usize, panorama.image.width() as usize);
-        let (mut image, mut lesion) = (RgbImage::new(self.width, self.height), GrayImage::new(self.width, self.height));
+        let width = self.width as usize;
+        let stride = panorama.image.width() as usize;
+        let mut image = RgbImage::new(self.width, self.height);
+        let mut lesion = GrayImage::new(self.width, self.height);
         let rows = image.chunks_exact_mut(3 * width).zip(lesion.chunks_exact_mut(width));
         for (y, ((pixels, marks), gains)) in rows.zip(self.gains.chunks_exact(3 * width)).enumerate() {
             let start = (top as usize + y) * stride + left as usize;
             let [a, b, c, d] =
                 [0, 1, stride, stride + 1].map(|at| &panorama.image.as_raw()[3 * (start + at)..][..3 * width]);
             for at in 0..3 * width {
-                let (upper, lower) =
-                    (blend(a[at].into(), b[at].into(), across), blend(c[at].into(), d[at].into(), across));
+                let upper = blend(a[at].into(), b[at].into(), across);
+                let lower = blend(c[at].into(), d[at].into(), across);
                 pixels[at] = ((blend(upper, lower, down) * u16::from(gains[at])) >> 8) as u8;
             }
             let nearest = start + usize::from(across >= 128) + stride * usize::from(down >= 128);

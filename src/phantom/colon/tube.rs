@@ -36,7 +36,9 @@ impl Tube {
             folds.push((depth, random.within(0.18..0.28), random.within(0.06..0.1), random.noise()));
             depth += random.within(0.35..0.65);
         }
-        let (swell, creases, corner) = (random.noise(), random.noise(), random.angle());
+        let swell = random.noise();
+        let creases = random.noise();
+        let corner = random.angle();
         for row in 0..DIRECTIONS {
             let angle = radius.angle_of(row);
             let (sin, cos) = angle.sin_cos();
@@ -63,15 +65,18 @@ impl Tube {
 
     /// Follows the ray that has moved `x` and `y` off the axis after one unit along it.
     pub fn hit(&self, x: f32, y: f32) -> Hit {
-        let (angle, spread) = (y.atan2(x), length(x, y).max(1e-3));
+        let angle = y.atan2(x);
+        let spread = length(x, y).max(1e-3);
         let row = self.radius.row_at(angle);
         let radius = |depth: f32| self.radius.sample(row, depth * STEPS_PER_UNIT);
         let gap = |depth: f32| radius(depth) - depth * spread;
         let mut near = (NARROWEST / spread).min(LENGTH);
-        let (mut far, mut clear) = (near, gap(near));
+        let mut far = near;
+        let mut clear = gap(near);
         while clear > 0.0 && far < LENGTH {
             // Long strides in open space, short ones where a crest could be stepped over.
-            (near, far) = (far, far + (clear / (spread + 1.5)).max(0.015));
+            near = far;
+            far = far + (clear / (spread + 1.5)).max(0.015);
             clear = gap(far);
         }
         let before = gap(near);

@@ -48,9 +48,11 @@ impl Anatomy<'_> {
         if (section.bounds[0] - 1.0..section.bounds[5] + 1.0).contains(&radius) {
             let (shift, brighter) = self.sections.grain.at(point);
             // The tumour's own outline decides its edge, so the layers lie still where they touch it.
-            (radius, mottle) = (radius + shift * ramp(0.0, 0.7, off_tumour), brighter);
+            radius = radius + shift * ramp(0.0, 0.7, off_tumour);
+            mottle = brighter;
         }
-        let (depth, beyond) = (radius - section.bounds[0], radius - section.bounds[5]);
+        let depth = radius - section.bounds[0];
+        let beyond = radius - section.bounds[5];
         let outside = || self.surroundings.echo(point, point.map(|at| at / exact), beyond.max(0.0));
         let mut echo = match (depth, beyond) {
             (..-0.2, _) => self.water,
@@ -69,14 +71,16 @@ impl Anatomy<'_> {
 /// The radius that the tissue at a point had before the tumour pushed it aside. The second value is
 /// the same but keeps changing within the tumour's own layer, so that its slope still gives the normal.
 fn undisplaced(radius: f32, section: &Section, tumour: &Tumour, outline: &Blob, off_tumour: f32) -> (f32, f32) {
-    let (inner, outer) = (section.bounds[tumour.layer as usize], section.bounds[tumour.layer as usize + 1]);
+    let inner = section.bounds[tumour.layer as usize];
+    let outer = section.bounds[tumour.layer as usize + 1];
     let rim = if tumour.layer == Layer::Submucosa { SPLIT_SUBMUCOSA.min(outline.half_height) } else { 0.0 };
     let taper = tumour.taper * (2.0 * outline.half_height).min(6.0);
     let off_union = |off_layer: f32| {
         let (distance, tumour_share) = smooth_union(off_layer, off_tumour - rim, taper);
         distance * (1.0 + tumour.stretch * tumour_share)
     };
-    let (above, below) = (off_union(inner - radius), off_union(radius - outer));
+    let above = off_union(inner - radius);
+    let below = off_union(radius - outer);
     match (above > 0.0, below > 0.0) {
         (true, _) => (inner - above, inner - above),
         (_, true) => (outer + below, outer + below),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::anatomy::Anatomy;
 use super::display::{Display, Framing, Palette};
-use super::marks::MarkerSet;
+use super::marks::Annotator;
 use super::probe::Probe;
 use super::receiver::Receiver;
 use super::scanner::Scanner;
@@ -86,7 +86,7 @@ impl Case {
             let receiver = Receiver::new(&mut self.random, water);
             let scanner = Scanner { probe, receiver, display: Display::new(framing, Palette::new(&mut self.random)) };
             let mut still = scanner.scan(&anatomy, position, 0.0);
-            MarkerSet { image: &mut still.image, framing: &framing, probe: position }
+            Annotator { image: &mut still.image, framing: &framing, probe: position }
                 .scatter(&anatomy, &mut self.random);
             return still;
         }

@@ -69,11 +69,13 @@ impl Display {
     pub fn new(framing: Framing, palette: Palette) -> Self {
         let reach = framing.reach();
         let pixels_per_sample = reach / (SAMPLES - 3) as f32;
-        let (grid, mut furthest) = (Grid::new(RAYS, SAMPLES), [0; RAYS]);
+        let grid = Grid::new(RAYS, SAMPLES);
+        let mut furthest = [0; RAYS];
         let place = |(x, y): (u32, u32)| {
             let offset = [x as f32 - framing.centre[0], y as f32 - framing.centre[1]];
             let range = Some(length(offset[0], offset[1])).filter(|&range| range <= reach)?;
-            let (ray, sample) = (grid.row_at(direction(offset)), range / pixels_per_sample);
+            let ray = grid.row_at(direction(offset));
+            let sample = range / pixels_per_sample;
             let ray = if ray < 0.0 { ray + RAYS as f32 } else { ray };
             let furthest = &mut furthest[ray as usize % RAYS];
             *furthest = (sample as usize).max(*furthest);
@@ -89,7 +91,8 @@ impl Display {
     pub fn convert(&self, brightness: &Grid, sweep: &Sweep) -> (RgbImage, GrayImage, GrayImage) {
         let Framing { width, height, .. } = self.framing;
         let mut image = RgbImage::new(width, height);
-        let (mut lesion, mut wall) = (GrayImage::new(width, height), GrayImage::new(width, height));
+        let mut lesion = GrayImage::new(width, height);
+        let mut wall = GrayImage::new(width, height);
         let pixels = image.pixels_mut().zip(lesion.iter_mut().zip(wall.iter_mut()));
         for ((pixel, (lesion, wall)), place) in pixels.zip(&self.places) {
             let Some(place) = *place else { continue };

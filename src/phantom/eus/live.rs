@@ -4,7 +4,7 @@ use std::f32::consts::TAU;
 
 use super::anatomy::Anatomy;
 use super::display::{Display, Framing, Palette};
-use super::marks::MarkerSet;
+use super::marks::Annotator;
 use super::probe::Probe;
 use super::receiver::Receiver;
 use super::scanner::Scanner;
@@ -62,17 +62,25 @@ impl Live {
         let site = Site { angle: random.angle(), half_width: 5.0, taut: 0.0, clarity: 1.0 };
         // The settings of a good view, where a still may have any.
         let mut wall = Wall::new(&mut random, PASS.lumen_radius, PASS.wall);
-        (wall.oval, wall.fold_height, wall.clarity) = (0.08, 2.2, 0.7);
+        wall.oval = 0.08;
+        wall.fold_height = 2.2;
+        wall.clarity = 0.7;
         let mut probe = Probe::new(&mut random, PASS.depth);
-        (probe.radius, probe.attenuation, probe.spreading, probe.glancing) = (1.1, 1.0, 0.2, 11.0);
+        probe.radius = 1.1;
+        probe.attenuation = 1.0;
+        probe.spreading = 0.2;
+        probe.glancing = 11.0;
         probe.wash(site.angle, TAU / 4.0);
         let mut receiver = Receiver::new(&mut random, PASS.water);
-        (receiver.black, receiver.white, receiver.smoothing) = (PASS.water - 7.0, -6.0, 0.2);
+        receiver.black = PASS.water - 7.0;
+        receiver.white = -6.0;
+        receiver.smoothing = 0.2;
         let tumours = Layer::ALL.map(|layer| {
             let width = random.within(8.0..10.5);
             let mut tumour = Tumour::new(&mut random, layer, width, 6.0);
-            (tumour.angle, tumour.bulge, tumour.echo) =
-                (site.angle, tumour.bulge.clamp(0.3, 0.7), tumour.echo.min(-32.0));
+            tumour.angle = site.angle;
+            tumour.bulge = tumour.bulge.clamp(0.3, 0.7);
+            tumour.echo = tumour.echo.min(-32.0);
             tumour.attenuation = tumour.attenuation.min(0.5);
             tumour
         });
@@ -102,7 +110,7 @@ impl Scene for Live {
         let position = [x + PASS.drift * (0.9 * seconds).sin(), y + PASS.drift * (1.3 * seconds).cos()];
         let mut still = self.scanner.scan(&anatomy, position, seconds);
         let framing = &self.scanner.display.framing;
-        MarkerSet { image: &mut still.image, framing, probe: position }.scale([4.0, framing.height as f32 - 5.0], 2.0);
+        Annotator { image: &mut still.image, framing, probe: position }.scale([4.0, framing.height as f32 - 5.0], 2.0);
         still
     }
 }

@@ -26,14 +26,14 @@ struct Odds {
 const ODDS: Odds =
     Odds { scale: 0.55, cursor: 0.35, lettering: 0.3, tumour_calipers: 0.22, stray_calipers: 0.15, doppler: 0.07 };
 
-pub struct MarkerSet<'a> {
+pub struct Annotator<'a> {
     pub image: &'a mut RgbImage,
     pub framing: &'a Framing,
     /// The probe's place in the anatomy.
     pub probe: Point,
 }
 
-impl MarkerSet<'_> {
+impl Annotator<'_> {
     /// Whatever an endoscopist might have left on a frozen picture.
     pub fn scatter(&mut self, anatomy: &Anatomy, random: &mut Random) {
         let size = [self.framing.width as f32, self.framing.height as f32];
@@ -54,14 +54,17 @@ impl MarkerSet<'_> {
             let corner = size.map(|side| if random.chance(0.5) { 8.0 } else { side - 60.0 });
             self.lettering(corner, random.count(1..5), random.noise());
         }
-        if let Some((_, outline)) = anatomy.tumour.filter(|_| random.chance(ODDS.tumour_calipers)) {
+        if let Some((_, outline)) = anatomy.tumour
+            && random.chance(ODDS.tumour_calipers)
+        {
             let ink = ink(random);
             for ends in outline.diameters().into_iter().take(random.count(1..3) as usize) {
                 self.calipers(ends.map(|end| self.pixel(end)), ink, random);
             }
         }
         if random.chance(ODDS.stray_calipers) {
-            let (from, span) = (anywhere(random), polar(random.angle(), random.within(20.0..90.0)));
+            let from = anywhere(random);
+            let span = polar(random.angle(), random.within(20.0..90.0));
             self.calipers([from, [from[0] + span[0], from[1] + span[1]]], ink(random), random);
         }
     }
@@ -81,7 +84,8 @@ impl MarkerSet<'_> {
     }
 
     fn calipers(&mut self, [from, to]: [Point; 2], ink: Rgb<u8>, random: &mut Random) {
-        let (arm, turn) = (random.within(3.0..6.5), if random.chance(0.6) { 0.0 } else { std::f32::consts::FRAC_PI_4 });
+        let arm = random.within(3.0..6.5);
+        let turn = if random.chance(0.6) { 0.0 } else { std::f32::consts::FRAC_PI_4 };
         self.cross(from, arm, turn, ink);
         self.cross(to, arm, turn, ink);
         if random.chance(0.6) {
@@ -94,7 +98,8 @@ impl MarkerSet<'_> {
         let vessel = anatomy.surroundings.neighbours.iter().find(|it| it.is_vessel).map(|vessel| vessel.outline);
         let near_probe = self.framing.pixel(polar(random.angle(), 9.0));
         let [x, y] = vessel.map_or(near_probe, |vessel| self.pixel(vessel.centre));
-        let (half, flow) = (random.within(40.0..85.0), random.noise());
+        let half = random.within(40.0..85.0);
+        let flow = random.noise();
         for row in (y - half).max(0.0) as u32..((y + half) as u32).min(self.framing.height) {
             for column in (x - half).max(0.0) as u32..((x + half) as u32).min(self.framing.width) {
                 let at = [column as f32, row as f32];
@@ -103,7 +108,8 @@ impl MarkerSet<'_> {
                 let ragged = flow.rough(point[0], point[1]);
                 if ragged > 0.72 || vessel.is_some_and(|vessel| vessel.distance(point) < 0.6 * ragged - 0.2) {
                     let speed = flow.variant(2).rough(0.2 * point[0], 0.2 * point[1]);
-                    let (main, pale) = ((170.0 + 130.0 * speed.abs()) as u8, (220.0 * speed.abs()) as u8);
+                    let main = (170.0 + 130.0 * speed.abs()) as u8;
+                    let pale = (220.0 * speed.abs()) as u8;
                     self.image.put_pixel(
                         column,
                         row,

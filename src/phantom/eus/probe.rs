@@ -102,19 +102,23 @@ impl Probe {
     fn trace(&self, anatomy: &Anatomy, pose: &Pose, ray: usize, sweep: &mut Sweep) {
         let angle = sweep.amplitude.angle_of(ray);
         let turn = (angle - self.seam).rem_euclid(TAU) / TAU - 0.5;
-        let (start, heading) = ([0, 1].map(|axis| pose.position[axis] + turn * self.slip[axis]), polar(angle, 1.0));
+        let start = [0, 1].map(|axis| pose.position[axis] + turn * self.slip[axis]);
+        let heading = polar(angle, 1.0);
         let cover = |bubble: &Bubble| hill(angle_between(angle, bubble.angle) / bubble.half_angle);
         let bubble = self.bubbles.iter().map(|bubble| (cover(bubble), bubble)).find(|&(cover, _)| cover > 0.0);
         let tumour_attenuation = anatomy.tumour.map_or(0.0, |(tumour, _)| tumour.attenuation);
         let mut loss = turn * self.seam_step + 1.5 * self.debris.round(angle, 40.0);
-        let (mut depth_before, mut since_wall) = (0.0, 0.0);
+        let mut depth_before = 0.0;
+        let mut since_wall = 0.0;
         let row = ray as i32;
-        let (off_wall, off_tumour) = (sweep.off_wall.row_mut(row), sweep.off_tumour.row_mut(row));
+        let off_wall = sweep.off_wall.row_mut(row);
+        let off_tumour = sweep.off_tumour.row_mut(row);
         for (sample, cell) in sweep.amplitude.row_mut(row).iter_mut().enumerate().take(pose.shown[ray]) {
             let range = sample as f32 * pose.step;
             let point = [start[0] + range * heading[0], start[1] + range * heading[1]];
             let tissue = anatomy.at(point);
-            (off_wall[sample], off_tumour[sample]) = (tissue.off_wall, tissue.off_tumour);
+            off_wall[sample] = tissue.off_wall;
+            off_tumour[sample] = tissue.off_tumour;
             let facing = ((tissue.depth - depth_before) * tissue.upright / pose.step).powi(2).min(1.0);
             depth_before = tissue.depth;
             let mut echo = tissue.echo;
@@ -127,7 +131,9 @@ impl Probe {
                 echo += self.haze * self.debris.at(0.3 * point[0], 0.3 * point[1] + 0.2 * pose.seconds);
             }
             echo -= loss + self.spreading * range;
-            if let Some((cover, bubble)) = bubble.filter(|_| since_wall > 0.0 || tissue.depth > -0.3) {
+            if let Some((cover, bubble)) = bubble
+                && (since_wall > 0.0 || tissue.depth > -0.3)
+            {
                 since_wall += pose.step;
                 let ringing = bubble.tail + 16.0 * hill(since_wall - 0.4) - 1.6 * since_wall - 30.0 * (1.0 - cover);
                 echo = (echo - bubble.loss * cover * ramp(0.3, 1.2, since_wall)).max(ringing);
@@ -145,7 +151,7 @@ impl Probe {
             let sample = (length(offset[0], offset[1]) / pose.step) as usize;
             let in_water = anatomy.at([0, 1].map(|axis| pose.position[axis] + offset[axis])).depth < 0.0;
             let row = echoes.row_at(direction(offset)) as i32;
-            if let Some(cell) = echoes.row_mut(row).get_mut(sample).filter(|_| in_water) {
+            if in_water && let Some(cell) = echoes.row_mut(row).get_mut(sample) {
                 *cell += amplitude(-24.0 + 22.0 * draw(4).powi(2));
             }
         }

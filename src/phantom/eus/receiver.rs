@@ -70,7 +70,8 @@ impl Receiver {
         let rings: [f32; SAMPLES] = std::array::from_fn(|sample| self.rings.power(sample as f32 * step - sheath));
         for ray in 0..RAYS as i32 {
             let uneven = amplitude(9.0 * self.scatterers.round(grey.angle_of(ray as usize), 7.0));
-            let (real, imaginary) = (real.row(ray), imaginary.row(ray));
+            let real = real.row(ray);
+            let imaginary = imaginary.row(ray);
             for (sample, cell) in grey.row_mut(ray).iter_mut().enumerate() {
                 let speckled = (real[sample].powi(2) + imaginary[sample].powi(2)) * beam.power_gain[sample];
                 let power = mix(speckled, *cell * *cell, self.smoothing) + uneven * rings[sample];

@@ -18,7 +18,8 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn scan(&self, anatomy: &Anatomy, position: Point, seconds: f32) -> Still {
-        let (step, shown) = (self.display.step, &self.display.shown);
+        let step = self.display.step;
+        let shown = &self.display.shown;
         let sweep = self.probe.sweep(anatomy, &Pose { position, seconds, step, shown });
         let brightness = self.receiver.brightness(&sweep.amplitude, step, self.probe.radius, SHIMMER * seconds.abs());
         let (image, lesion, wall) = self.display.convert(&brightness, &sweep);

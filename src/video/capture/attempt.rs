@@ -1,4 +1,4 @@
-//! One go at a source: opens it, plays it and watches it, until it fails or changes.
+//! One attempt at a source: opens it, plays it and watches it, until it fails or changes.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -18,12 +18,15 @@ use crate::time::{MaxAge, Timestamp};
 use crate::video::buffer::VideoFrame;
 
 pub(super) const TICK: Duration = Duration::from_millis(25);
-/// How often the receiver is asked about the signal, by whether it also tells of changes. Asking may take a slow bus.
-const ASK_EVERY: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(1)];
-/// A source is opened afresh when it has given no good frame for this long, or five periods if that is longer.
-const STALL: Duration = Duration::from_secs(1);
+/// How often the receiver is polled for its signal. That may go over a slow bus, so it is rarer where the driver also
+/// sends events.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const POLL_INTERVAL_WITH_EVENTS: Duration = Duration::from_secs(1);
+/// A source is opened afresh when it has given no good frame for this long, or this many periods if that is longer.
+const STALLED_AFTER: Duration = Duration::from_secs(1);
+const STALLED_AFTER_PERIODS: u32 = 5;
 /// Some dongles take seconds over their first frame.
-const FIRST_FRAME: Duration = Duration::from_secs(5);
+const FIRST_FRAME_WITHIN: Duration = Duration::from_secs(5);
 
 pub(super) enum Report {
     /// No call has hung so far.
@@ -61,34 +64,37 @@ impl Attempt {
         drop(capture);
     }
 
-    fn goes_on(&self, report: Report) -> bool {
+    /// Returns whether the attempt is to go on.
+    fn send_report(&self, report: Report) -> bool {
         self.reports.send(report).is_ok() && !self.is_over.load(Relaxed)
     }
 
     fn play(&self, capture: &mut Option<Capture>) -> Result<End, Fault> {
-        let mut watch = None;
+        let mut watcher = None;
         if let Source::Device(path) = &self.source {
             let Some(found) = self.await_signal(path)? else { return Ok(End::Finished) };
-            watch = Some(found);
+            watcher = Some(found);
         }
-        let (deliver, is_over, had_video) = (self.deliver.clone(), self.is_over.clone(), self.had_video.clone());
+        let deliver = self.deliver.clone();
+        let is_over = self.is_over.clone();
+        let had_video = self.had_video.clone();
         let deliver = move |frame| {
             if !is_over.load(Relaxed) {
                 had_video.store(true, Relaxed);
                 deliver.lock()(frame);
             }
         };
-        let reception = watch.as_ref().map_or(Reception::Unknown, |watch| watch.reception);
+        let reception = watcher.as_ref().map_or(Reception::Unknown, |watcher| watcher.reception);
         let capture =
             capture.insert(Capture::start_with(&self.source, self.source.pace(), &self.settings, reception, deliver)?);
         // A program that feeds us may pause as it likes, and reopening would lose our place in its stream.
         let can_stall = capture.is_live && self.source.pace() == Pace::RealTime && !self.source.failure_is_final();
-        while self.goes_on(Report::Alive) {
+        while self.send_report(Report::Alive) {
             fault_injection::checkpoint("source");
             let ending = capture.wait(TICK);
             // The receiver knows better than GStreamer why a stream broke.
-            if let Some(watch) = &mut watch
-                && watch.has_changed(ending.is_some())?
+            if let Some(watcher) = &mut watcher
+                && watcher.has_changed(ending.is_some())?
             {
                 return Ok(End::Changed);
             }
@@ -103,7 +109,7 @@ impl Attempt {
     }
 
     /// Nothing is captured without a signal, since a receiver then gives black, bars or noise.
-    fn await_signal(&self, path: &Path) -> Result<Option<Watch>, Fault> {
+    fn await_signal(&self, path: &Path) -> Result<Option<SignalWatcher>, Fault> {
         let mut device = Device::open(path)?;
         device.prepare(&self.settings)?;
         loop {
@@ -111,10 +117,10 @@ impl Attempt {
                 Ok(reception) => {
                     log::debug!("the signal is {reception}");
                     device.lock_on(reception);
-                    return Ok(Some(Watch { device, reception, asked: Instant::now() }));
+                    return Ok(Some(SignalWatcher { device, reception, last_polled: Instant::now() }));
                 }
                 Err(Outage::NoDevice) => return Err(Outage::NoDevice.into()),
-                Err(outage) if self.goes_on(Report::Waiting(outage)) => std::thread::sleep(ASK_EVERY[0]),
+                Err(outage) if self.send_report(Report::Waiting(outage)) => std::thread::sleep(POLL_INTERVAL),
                 Err(_) => return Ok(None),
             }
         }
@@ -127,8 +133,8 @@ fn check_flow(stats: &FlowStats, expects_frames: bool) -> Result<(), Outage> {
     let is_corrupted = stats.last_corrupted.load() > last_good;
     let limit = match last_good {
         None if !is_corrupted && !expects_frames => return Ok(()),
-        None if !is_corrupted => FIRST_FRAME,
-        _ => STALL.max(5 * stats.period().unwrap_or(STALL)),
+        None if !is_corrupted => FIRST_FRAME_WITHIN,
+        _ => STALLED_AFTER.max(STALLED_AFTER_PERIODS * stats.period().unwrap_or(STALLED_AFTER)),
     };
     if MaxAge(limit).is_fresh(last_good.unwrap_or(Timestamp::START), stats.clock.now()) {
         return Ok(());
@@ -136,20 +142,21 @@ fn check_flow(stats: &FlowStats, expects_frames: bool) -> Result<(), Outage> {
     Err(if is_corrupted { Outage::Corrupted } else { Outage::Stalled })
 }
 
-/// Keeps an eye on the signal that capture was set up for.
-struct Watch {
+/// Notices when the signal is no longer the one that capture was set up for.
+struct SignalWatcher {
     device: Device,
     reception: Reception,
-    asked: Instant,
+    last_polled: Instant,
 }
 
-impl Watch {
-    fn has_changed(&mut self, must_ask: bool) -> Result<bool, Outage> {
-        let is_due = self.asked.elapsed() >= ASK_EVERY[usize::from(self.device.has_events)];
-        if !(self.device.has_news() || is_due || must_ask) {
+impl SignalWatcher {
+    fn has_changed(&mut self, must_poll: bool) -> Result<bool, Outage> {
+        let interval = if self.device.has_events { POLL_INTERVAL_WITH_EVENTS } else { POLL_INTERVAL };
+        let is_due = self.last_polled.elapsed() >= interval;
+        if !(self.device.take_events() || is_due || must_poll) {
             return Ok(false);
         }
-        self.asked = Instant::now();
+        self.last_polled = Instant::now();
         Ok(!self.reception.holds_for(self.device.reception()?))
     }
 }

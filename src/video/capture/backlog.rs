@@ -1,19 +1,21 @@
 //! How long a frame has waited in the driver's queue, judged without its timestamp. No I/O, no clock.
 //!
 //! Where a driver's timestamps look wrong, `v4l2src` silently stamps frames as it takes them, so a reader that
-//! cannot keep up is a queue's length behind and seems on time. But a frame that had to be waited for is fresh,
-//! and each one that was already there was made one period after the one before.
+//! cannot keep up is a queue's length behind and seems on time. A frame that we had to wait for is fresh. If a
+//! frame was already queued when we asked for it, its age is estimated from its sequence number.
 
 use std::time::Duration;
 
 use crate::time::Timestamp;
 
 /// Taking a frame that is already there is quicker than this.
-const WAITED: Duration = Duration::from_millis(1);
+const QUEUED_WITHIN: Duration = Duration::from_millis(1);
 /// The period is stretched by this much, so that a source at 59.94 Hz which calls itself 60 never seems to lag.
-const SLACK: f64 = 1.01;
+const PERIOD_STRETCH: f64 = 1.01;
 /// That stretch adds up, so after this many frames in a row that were already there, the queue is emptied.
-const MOST_IN_A_ROW: u32 = 30;
+const MAX_QUEUED_IN_A_ROW: u32 = 30;
+/// Guards the arithmetic against a driver whose sequence numbers jump.
+const MAX_NUMBER_GAP: u64 = 1000;
 
 #[derive(Debug, Default)]
 pub struct Backlog {
@@ -28,12 +30,17 @@ pub struct Backlog {
 impl Backlog {
     /// The age of the frame that has just been taken. `number` is the driver's, which counts lost frames too.
     pub fn age(&mut self, now: Timestamp, number: u64, period: Duration) -> Duration {
-        let was_there = now.since(self.free_since) < WAITED;
-        self.in_a_row = if was_there { self.in_a_row.saturating_add(1) } else { 0 };
-        let made = self.last.filter(|_| was_there).map_or(now, |(last, made)| {
-            now.min(made + period.mul_f64(SLACK * number.saturating_sub(last).clamp(1, 1000) as f64))
-        });
-        (self.last, self.free_since) = (Some((number, made)), now);
+        let was_queued = now.since(self.free_since) < QUEUED_WITHIN;
+        self.in_a_row = if was_queued { self.in_a_row.saturating_add(1) } else { 0 };
+        let made = match self.last {
+            Some((last_number, last_made)) if was_queued => {
+                let periods = number.saturating_sub(last_number).clamp(1, MAX_NUMBER_GAP);
+                now.min(last_made + period.mul_f64(PERIOD_STRETCH * periods as f64))
+            }
+            _ => now,
+        };
+        self.last = Some((number, made));
+        self.free_since = now;
         now.since(made)
     }
 
@@ -44,7 +51,7 @@ impl Backlog {
 
     /// Whether the frame, of this age, should make way for a newer one.
     pub fn is_overtaken(&self, age: Duration, period: Duration) -> bool {
-        age > period || self.in_a_row > MOST_IN_A_ROW
+        age > period || self.in_a_row > MAX_QUEUED_IN_A_ROW
     }
 }
 
@@ -89,7 +96,7 @@ mod tests {
     fn a_reader_that_keeps_up_loses_no_frame_whatever_the_source_calls_its_rate() {
         for (true_period, work) in [(16_683, 15_500), (20_000, 15_000), (33_333, 1000), (16_667, 100)] {
             let ages = read(Duration::from_micros(true_period), Duration::from_micros(work), true);
-            assert!(ages.len() == 1999 && ages.iter().all(|(_, judged)| *judged < WAITED), "{true_period}");
+            assert!(ages.len() == 1999 && ages.iter().all(|(_, judged)| *judged < QUEUED_WITHIN), "{true_period}");
         }
     }
 }

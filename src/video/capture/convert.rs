@@ -10,7 +10,7 @@ use gstreamer_video::{
 
 use crate::config::{self, ColourMatrix, ColourRange};
 use crate::video::VideoError;
-use crate::video::buffer::{Format, native};
+use crate::video::buffer::{Format, MAX_SD_HEIGHT, native};
 use crate::video::pool::Pool;
 
 pub(super) struct Converter {
@@ -37,7 +37,7 @@ pub(super) fn settle_colours(caps: &mut gst::Caps, settings: &config::Capture) -
         Some(ColourMatrix::Bt709) => VideoColorMatrix::Bt709,
         Some(ColourMatrix::Bt2020) => VideoColorMatrix::Bt2020,
         None if is_stated && claimed.matrix() != VideoColorMatrix::Unknown => claimed.matrix(),
-        None if info.height() <= 576 => VideoColorMatrix::Bt601,
+        None if info.height() <= MAX_SD_HEIGHT => VideoColorMatrix::Bt601,
         None => VideoColorMatrix::Bt709,
     };
     let range = match settings.range {
@@ -81,9 +81,10 @@ impl Converter {
             VideoConverter::new(&from, &to.info, Some(settings))
                 .map_err(|_| VideoError::Unsupported(format!("the pixel format is {}", from.name())))
         };
-        let work = match is_limited_rgb {
-            true => Work::Expand((!is_native).then(converter).transpose()?, Pool::new(&to)?),
-            false => Work::Convert(converter()?, Pool::new(&to)?),
+        let work = match (is_limited_rgb, is_native) {
+            (true, true) => Work::Expand(None, Pool::new(&to)?),
+            (true, false) => Work::Expand(Some(converter()?), Pool::new(&to)?),
+            (false, _) => Work::Convert(converter()?, Pool::new(&to)?),
         };
         Ok(Self { from, to, work })
     }

@@ -1,4 +1,4 @@
-//! Makes a whole frame of each field, at once: it looks only at fields that have already come.
+//! A motion-adaptive deinterlacer. It makes a whole frame of each field with no delay, from past fields only.
 //!
 //! A missing row is the mean of its neighbours, held to within the local motion of what the last field had there.
 //! So what stands still, such as text or a frozen picture, keeps all its rows and does not flicker, and what moves
@@ -61,7 +61,8 @@ impl Deinterlacer {
     /// The frame at the time of the newest field, whose own rows it has bit for bit.
     pub fn paint(&self, frame: &mut FrameMut) {
         for (index, plane) in self.layout.format.planes().iter().enumerate() {
-            let (length, rows) = (plane.row_bytes(self.layout.width), plane.rows(self.layout.height));
+            let length = plane.row_bytes(self.layout.width);
+            let rows = plane.rows(self.layout.height);
             let row = |age: usize, y: usize| &self.fields[age][index][y / 2 * length..][..length];
             for (y, to) in frame.planes[index].chunks_mut(frame.strides[index]).take(rows).enumerate() {
                 let to = &mut to[..length];
@@ -69,7 +70,8 @@ impl Deinterlacer {
                     to.copy_from_slice(row(0, y));
                     continue;
                 }
-                let (above, below) = (y.checked_sub(1).unwrap_or(1), if y + 1 < rows { y + 1 } else { y - 1 });
+                let above = y.checked_sub(1).unwrap_or(1);
+                let below = if y + 1 < rows { y + 1 } else { y - 1 };
                 if self.run < KEPT {
                     to.iter_mut().zip(row(0, above)).zip(row(0, below)).for_each(|((to, a), b)| *to = mean(*a, *b));
                 } else {
@@ -88,8 +90,12 @@ fn mean(a: u8, b: u8) -> u8 {
 /// Each pair is one row a frame apart. Indexed, after slicing to one length, since that is what vectorises.
 fn fill(to: &mut [u8], above: [&[u8]; 2], here: [&[u8]; 2], below: [&[u8]; 2]) {
     let length = to.len();
-    let (a0, a, h0, h) = (&above[0][..length], &above[1][..length], &here[0][..length], &here[1][..length]);
-    let (b0, b) = (&below[0][..length], &below[1][..length]);
+    let a0 = &above[0][..length];
+    let a = &above[1][..length];
+    let h0 = &here[0][..length];
+    let h = &here[1][..length];
+    let b0 = &below[0][..length];
+    let b = &below[1][..length];
     for x in 0..length {
         let motion = a0[x].abs_diff(a[x]).max(h0[x].abs_diff(h[x])).max(b0[x].abs_diff(b[x]));
         to[x] = mean(a[x], b[x]).max(h[x].saturating_sub(motion)).min(h[x].saturating_add(motion));

@@ -13,6 +13,9 @@ use crate::video::VideoError;
 use crate::video::buffer::{Format, check_size};
 use crate::video::pool::Pool;
 
+/// No interlaced signal has more frames a second, so a higher rate counts fields.
+const MAX_INTERLACED_RATE: i32 = 31;
+
 pub(super) struct Normaliser {
     converter: Converter,
     fields: Option<Fields>,
@@ -35,7 +38,9 @@ impl Normaliser {
         shows_both: bool,
     ) -> Result<Self, VideoError> {
         let sent = VideoInfo::from_caps(caps)?;
-        let (width, mut height, mode) = (sent.width(), sent.height(), sent.interlace_mode());
+        let width = sent.width();
+        let mut height = sent.height();
+        let mode = sent.interlace_mode();
         check_size(width, height)?;
         let is_alternate = mode == VideoInterlaceMode::Alternate;
         let mut plain = gst::Caps::from(caps.structure(0).expect("fixed caps").to_owned());
@@ -64,13 +69,14 @@ impl Normaliser {
         let converter = Converter::new(plain)?;
         let mut whole = converter.to.caps.clone();
         whole.make_mut().set("height", height as i32);
-        // Drivers differ on whether they count fields or frames, and no interlaced signal has over 30 frames a second.
-        let counts_fields = is_alternate && sent.fps() > gst::Fraction::from(31);
+        // Drivers differ on whether they count fields or frames.
+        let counts_fields = is_alternate && sent.fps() > gst::Fraction::from(MAX_INTERLACED_RATE);
         if (shows_both || is_alternate) && !counts_fields {
             whole.make_mut().set("framerate", sent.fps() * 2);
         }
         let format = Format::new(whole)?;
-        let (deinterlacer, pool) = (Deinterlacer::new(format.layout), Pool::new(&format)?);
+        let deinterlacer = Deinterlacer::new(format.layout);
+        let pool = Pool::new(&format)?;
         Ok(Self { converter, fields: Some(Fields { sent, deinterlacer, format, pool, shows_both }) })
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::os::private::Text;
+use crate::os::withhold::Text;
 use crate::video::VideoError;
 
 /// Each cause that calls for different action in the room.

@@ -61,7 +61,8 @@ impl Capture {
         reception: Reception,
         deliver: impl FnMut(VideoFrame) + Send + 'static,
     ) -> Result<Self, VideoError> {
-        let (pipeline, stats) = (source.build()?, Arc::new(FlowStats::new()));
+        let pipeline = source.build()?;
+        let stats = Arc::new(FlowStats::new());
         let stream = Stream {
             pace,
             is_live: false,
@@ -75,7 +76,8 @@ impl Capture {
             stats: stats.clone(),
             deliver: Box::new(deliver),
         };
-        let (stream, ending) = (Arc::new(Mutex::new(stream)), Arc::default());
+        let stream = Arc::new(Mutex::new(stream));
+        let ending = Arc::default();
         let pad = inlet(&pipeline, &stream, &ending, matches!(source, Source::Device(_)))?;
         let bus = pipeline.bus().expect("a pipeline has a bus");
         let mut capture = Self { pipeline, bus, pad, ending, is_live: false, stats };
@@ -84,7 +86,7 @@ impl Capture {
         outlet.link(&capture.pad).map_err(|error| VideoError::Stream(error.to_string()))?;
         if let Source::Device(_) = source {
             capture.change(gst::State::Ready)?;
-            capture.hold_device_to(settings, reception)?;
+            capture.select_device_format(settings, reception)?;
         }
         // A live source gives nothing until it plays, so it cannot race with this.
         capture.is_live = capture.change(gst::State::Paused)? == gst::StateChangeSuccess::NoPreroll;
@@ -99,8 +101,8 @@ impl Capture {
         self.pipeline.set_state(state).map_err(|_| failure(&self.pipeline, "the source does not start"))
     }
 
-    /// Chooses among the open device's formats, and sifts its buffers before a decoder can hide their flags.
-    fn hold_device_to(&self, settings: &config::Capture, reception: Reception) -> Result<(), VideoError> {
+    /// Chooses among the open device's formats, and drops bad buffers before a decoder can hide their flags.
+    fn select_device_format(&self, settings: &config::Capture, reception: Reception) -> Result<(), VideoError> {
         let [origin, filter, outlet] =
             [SOURCE_ELEMENT, DEVICE_FILTER, OUTLET].map(|name| element(&self.pipeline, name));
         let pad = origin.static_pad("src").expect("a source has a source pad");
@@ -158,8 +160,11 @@ fn inlet(
     let mut taken = native_caps();
     taken.make_mut().append(RAW.parse()?);
     let template = gst::PadTemplate::new("sink", gst::PadDirection::Sink, gst::PadPresence::Always, &taken)?;
-    let (pipeline, for_frames, for_events) = (pipeline.downgrade(), stream.clone(), stream.clone());
-    let (failed, ended) = (ending.clone(), ending.clone());
+    let pipeline = pipeline.downgrade();
+    let for_frames = stream.clone();
+    let for_events = stream.clone();
+    let failed = ending.clone();
+    let ended = ending.clone();
     let pad = gst::Pad::builder_from_template(&template)
         .chain_function(move |_, _, buffer| {
             let running = pipeline.upgrade().and_then(|pipeline| pipeline.current_running_time());
@@ -175,9 +180,13 @@ fn inlet(
                 // `v4l2src` also renegotiates when the lock is lost, and the monitor would change its mode for noise.
                 gst::EventView::Caps(_) if is_device && stream.normaliser.is_some() => {
                     let _ = ended.set(Err(VideoError::Stream("its format has changed".into())));
-                    (stream.caps, stream.normaliser) = (None, None);
+                    stream.caps = None;
+                    stream.normaliser = None;
                 }
-                gst::EventView::Caps(caps) => (stream.caps, stream.normaliser) = (Some(caps.caps_owned()), None),
+                gst::EventView::Caps(caps) => {
+                    stream.caps = Some(caps.caps_owned());
+                    stream.normaliser = None;
+                }
                 gst::EventView::Segment(segment) => {
                     stream.segment = segment.segment().downcast_ref().cloned().unwrap_or_default()
                 }

@@ -13,15 +13,15 @@ use parking_lot::Mutex;
 
 use super::Pace;
 use crate::config;
-use crate::os::private::{Private, Text};
+use crate::os::withhold::{Private, Text};
 use crate::video::buffer::Format;
 use crate::video::{VideoError, element, launch};
 
 /// The last element of every source's pipeline.
 pub(super) const OUTLET: &str = "endocart-outlet";
-pub(super) const SOURCE_ELEMENT: &str = "endocart-origin";
+pub(super) const SOURCE_ELEMENT: &str = "endocart-source";
 /// The filter that holds a device to one of its formats.
-pub(super) const DEVICE_FILTER: &str = "endocart-wish";
+pub(super) const DEVICE_FILTER: &str = "endocart-device-filter";
 /// Pixels in the processor's memory, as frames or as single fields.
 pub(super) const RAW: &str = "video/x-raw; video/x-raw(format:Interlaced)";
 const FILE_SOURCES: [&str; 3] = ["filesrc", "multifilesrc", "imagesequencesrc"];
@@ -76,12 +76,12 @@ impl Source {
 
     /// A device may come back, but a file would only fail again at the same place.
     pub fn failure_is_final(&self) -> bool {
-        self.is_recording() || self.draws_only_on(&FILE_SOURCES)
+        self.is_recording() || self.has_only_sources(&FILE_SOURCES)
     }
 
-    /// Whether this may be a capture device. A pipeline is, unless it draws only on files and test rigs.
+    /// Whether this may be a capture device. A pipeline is, unless its only sources are files and test rigs.
     pub fn may_be_a_device(&self) -> bool {
-        !self.is_recording() && !self.draws_only_on(&[&FILE_SOURCES[..], &["videotestsrc", "shmsrc"]].concat())
+        !self.is_recording() && !self.has_only_sources(&[&FILE_SOURCES[..], &["videotestsrc", "shmsrc"]].concat())
     }
 
     /// Frames that another program sends come at its pace, even if the element does not call itself live.
@@ -98,7 +98,7 @@ impl Source {
         self.build().map(drop)
     }
 
-    fn draws_only_on(&self, names: &[&str]) -> bool {
+    fn has_only_sources(&self, names: &[&str]) -> bool {
         self.source_elements().next().is_some() && self.source_elements().all(|name| names.contains(&name))
     }
 
@@ -139,7 +139,8 @@ impl Generator {
         let caps = VideoCapsBuilder::new().format(VideoFormat::Rgb).width(self.width as i32).height(self.height as i32);
         let format = Format::new(caps.framerate((self.rate as i32).into()).pixel_aspect_ratio(1.into()).build())?;
         source.set_caps(Some(&format.caps));
-        let (mut canvas, mut number) = (RgbImage::new(self.width, self.height), 0);
+        let mut canvas = RgbImage::new(self.width, self.height);
+        let mut number = 0;
         let next = move |source: &AppSrc, _| {
             let time = Duration::from_secs(number) / self.rate;
             number += 1;

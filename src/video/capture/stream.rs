@@ -115,8 +115,10 @@ impl Stream {
             }
             (None, None) => return Err(VideoError::Unsupported("the source does not say what it sends".into())),
         };
-        let (arrived, format) = (Instant::now(), normaliser.format().clone());
-        let (stamp, period) = (self.segment.to_running_time(buffer.pts()), format.period().unwrap_or(USUAL_PERIOD));
+        let arrived = Instant::now();
+        let format = normaliser.format().clone();
+        let stamp = self.segment.to_running_time(buffer.pts());
+        let period = format.period().unwrap_or(USUAL_PERIOD);
         // Two fields may carry one timestamp.
         let last = self.last.map(|(_, position)| position);
         let start = stamp.map(Duration::from).filter(|&stamp| Some(stamp) != last);
@@ -124,7 +126,8 @@ impl Stream {
         let age = running.zip(stamp).map_or(Duration::ZERO, |(now, stamp)| now.saturating_sub(stamp).into());
         let made = arrived.checked_sub(age).unwrap_or(arrived).min(self.stats.queue.lock().made_by.unwrap_or(arrived));
         let normalised = normaliser.normalise(buffer, |buffer, periods| {
-            let (later, now) = (period * periods, Instant::now());
+            let later = period * periods;
+            let now = Instant::now();
             let due = match self.last {
                 // A slow decoder delays the recording; it does not make it rush afterwards.
                 Some((then, earlier)) if !self.is_live && self.pace == Pace::RealTime => {

@@ -24,9 +24,9 @@ use crate::video::buffer::VideoFrame;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 /// How long an attempt may be silent, and how long it gets to close its source.
 const HUNG_AFTER: Duration = Duration::from_secs(10);
-const CLOSING: Duration = Duration::from_millis(500);
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 /// Each hung attempt holds threads and memory. With this many, no other is started until one ends.
-const MOST_HUNG: usize = 16;
+const MAX_HUNG_ATTEMPTS: usize = 16;
 
 /// It holds the source and not its name, so that the name stays private.
 struct CannotPlay(Source);
@@ -70,33 +70,37 @@ pub fn supervise(
         alias: None,
     };
     while !is_stopping() {
-        let ((reports, heard), is_over, had_video) = (channel(), Arc::default(), Arc::<AtomicBool>::default());
+        let (sender, reports) = channel();
+        let is_over = Arc::new(AtomicBool::new(false));
+        let had_video = Arc::new(AtomicBool::new(false));
         let attempt = Attempt {
-            source: supervisor.present_source(),
+            source: supervisor.current_source(),
             settings: settings.clone(),
             deliver: deliver.clone(),
-            is_over: Arc::clone(&is_over),
+            is_over: is_over.clone(),
             had_video: had_video.clone(),
-            reports,
+            reports: sender,
         };
         supervisor.threads.push(std::thread::Builder::new().name("source".into()).spawn(|| attempt.run())?);
-        let end = supervisor.follow(&heard, &had_video);
+        let end = supervisor.wait_for_end(&reports, &had_video);
         is_over.store(true, Relaxed);
         match &end {
             End::Finished => {}
             End::Changed => log::info!("the signal from {source} has changed"),
             End::Failed(_) if source.failure_is_final() => {}
-            End::Failed(fault) => supervisor.tell(fault.clone()),
+            End::Failed(fault) => supervisor.report_fault(fault.clone()),
         }
-        // The attempt hangs up when it has closed the source.
+        // The attempt drops its sender when it has closed the source.
         let closing = Instant::now();
-        while heard.recv_timeout(CLOSING.saturating_sub(closing.elapsed())).is_ok() {}
+        while reports.recv_timeout(CLOSE_TIMEOUT.saturating_sub(closing.elapsed())).is_ok() {}
         match end {
             End::Finished => break,
             End::Failed(fault) if source.failure_is_final() => {
                 return Err(fault).context(CannotPlay(source.clone()));
             }
-            End::Changed | End::Failed(_) => supervisor.rest(if had_video.load(Relaxed) { TICK } else { RETRY_AFTER }),
+            End::Changed | End::Failed(_) => {
+                supervisor.wait_before_retry(if had_video.load(Relaxed) { TICK } else { RETRY_AFTER })
+            }
         }
     }
     Ok(())
@@ -104,7 +108,7 @@ pub fn supervise(
 
 impl SourceSupervisor<'_> {
     /// A device that was named by its number is followed to whichever number it returns under.
-    fn present_source(&mut self) -> Source {
+    fn current_source(&mut self) -> Source {
         let Source::Device(path) = self.source else { return self.source.clone() };
         if let Some(alias) = self.alias.as_ref().filter(|alias| alias.exists()) {
             return Source::Device(alias.clone());
@@ -115,31 +119,31 @@ impl SourceSupervisor<'_> {
         self.source.clone()
     }
 
-    fn follow(&mut self, heard: &Receiver<Report>, had_video: &AtomicBool) -> End {
-        let mut last_heard = Instant::now();
+    fn wait_for_end(&mut self, reports: &Receiver<Report>, had_video: &AtomicBool) -> End {
+        let mut last_report = Instant::now();
         while !(self.is_stopping)() {
-            let report = heard.recv_timeout(2 * TICK);
+            let report = reports.recv_timeout(2 * TICK);
             if had_video.load(Relaxed) && self.logged.take().is_some() {
                 log::info!("there is video from {} again", self.source);
             }
             match report {
                 Ok(Report::Alive) => {}
-                Ok(Report::Waiting(outage)) => self.tell(outage.into()),
+                Ok(Report::Waiting(outage)) => self.report_fault(outage.into()),
                 Ok(Report::Over(end)) => return end,
                 // A recording on a slow disk is only slow.
                 Err(RecvTimeoutError::Timeout)
-                    if last_heard.elapsed() < HUNG_AFTER || self.source.failure_is_final() =>
+                    if last_report.elapsed() < HUNG_AFTER || self.source.failure_is_final() =>
                 {
                     continue;
                 }
                 Err(_) => return End::Failed(Fault::new(Outage::Stalled, "its driver does not answer")),
             }
-            last_heard = Instant::now();
+            last_report = Instant::now();
         }
         End::Finished
     }
 
-    fn tell(&mut self, fault: Fault) {
+    fn report_fault(&mut self, fault: Fault) {
         (self.report)(fault.outage);
         if self.logged.as_ref() != Some(&fault) {
             log::warn!("no video from {}, and trying again until there is: {fault}", self.source);
@@ -147,9 +151,9 @@ impl SourceSupervisor<'_> {
         }
     }
 
-    fn rest(&mut self, time: Duration) {
+    fn wait_before_retry(&mut self, time: Duration) {
         let start = Instant::now();
-        while !(self.is_stopping)() && (start.elapsed() < time || self.threads.len() >= MOST_HUNG) {
+        while !(self.is_stopping)() && (start.elapsed() < time || self.threads.len() >= MAX_HUNG_ATTEMPTS) {
             std::thread::sleep(TICK);
             self.threads.retain(|thread| !thread.is_finished());
         }

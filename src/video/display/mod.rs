@@ -69,7 +69,7 @@ pub struct Screen {
     position: Option<Duration>,
 }
 
-/// What was agreed with the sink.
+/// What was negotiated with the sink.
 struct Link {
     format: Arc<Format>,
     /// The sink's own memory. That is not pooled here, since a sink that finds it all taken waits for ever.
@@ -208,7 +208,7 @@ impl Screen {
         position: Duration,
         draw: impl FnOnce(&mut FrameMut),
     ) -> Result<(), VideoError> {
-        let link = self.agree(&frame.format)?;
+        let link = self.negotiate(&frame.format)?;
         if frame.is_writable() && (link.follows_strides || frame.is_plainly_laid_out()) {
             let VideoFrame { mut buffer, format, .. } = frame;
             format.write(&mut buffer, draw)?;
@@ -234,7 +234,7 @@ impl Screen {
             Some(link) => link.format.clone(),
             None => self.any_format()?,
         };
-        let mut buffer = self.agree(&format)?.allocate()?;
+        let mut buffer = self.negotiate(&format)?.allocate()?;
         format.write(&mut buffer, paint)?;
         self.push(buffer, position)
     }
@@ -279,12 +279,12 @@ impl Screen {
         Format::new(caps)
     }
 
-    fn agree(&mut self, format: &Arc<Format>) -> Result<&Link, VideoError> {
+    fn negotiate(&mut self, format: &Arc<Format>) -> Result<&Link, VideoError> {
         let changed = self.monitor.as_mut().is_some_and(Monitor::has_moved)
             || self.link.as_ref().is_none_or(|link| !Arc::ptr_eq(&link.format, format));
         if self.pad.check_reconfigure() || changed {
             let reads_only_bt601 = self.monitor.as_ref().is_some_and(Monitor::reads_only_bt601);
-            let recolour = Recolour::new(format.layout.colour).filter(|_| reads_only_bt601);
+            let recolour = if reads_only_bt601 { Recolour::new(format.layout.colour) } else { None };
             let mut caps = format.caps.clone();
             if recolour.is_some() {
                 caps.make_mut().set("colorimetry", "bt601");

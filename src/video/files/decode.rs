@@ -30,8 +30,8 @@ pub fn decode(path: &Path, mut each: impl FnMut(VideoFrame) -> anyhow::Result<()
             None => {}
             Some(Ending::Failed(error)) => return Err(error.into()),
             Some(Ending::Finished) => {
-                let (played, length) =
-                    (played.context("it holds no video frames")?, capture.length().unwrap_or_default());
+                let played = played.context("it holds no video frames")?;
+                let length = capture.length().unwrap_or_default();
                 // Demuxers end a truncated file quietly. The slack is for sound that runs on after the picture.
                 let is_whole = played + Duration::from_millis(100) >= length.mul_f32(0.85);
                 anyhow::ensure!(

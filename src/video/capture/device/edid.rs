@@ -16,7 +16,8 @@ pub fn bytes(rate: Option<f64>) -> [u8; 256] {
         ..55.0 => (14850, 720, 528, &CODES[1..]),
         _ => (14850, 280, 88, &CODES),
     };
-    let ([clock_low, clock_high], [blank_low, blank_high]) = (clock.to_le_bytes(), blank.to_le_bytes());
+    let [clock_low, clock_high] = clock.to_le_bytes();
+    let [blank_low, blank_high] = blank.to_le_bytes();
     let [porch_low, porch_high] = porch.to_le_bytes();
     let base = block(&[
         &[0, 255, 255, 255, 255, 255, 255, 0],

@@ -88,7 +88,8 @@ unsafe fn call<T>(device: &File, request: Opcode, mut value: T) -> io::Result<T>
 /// A call whose argument holds only integers.
 macro_rules! plain {
     ($device:expr, $direction:ident $number:literal, $value:expr => $kind:ty) => {{
-        let (device, value) = ($device, $value);
+        let device = $device;
+        let value = $value;
         // SAFETY: the code has the type's size, and the type holds only integers.
         unsafe { call::<$kind>(device, opcode::$direction::<$kind>(b'V', $number), value) }
     }};

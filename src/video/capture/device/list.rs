@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Device, Reception, ioctl, text};
+use crate::video::UnreadableDevice;
 use crate::video::capture::Outage;
 
 #[derive(Clone, Debug)]
@@ -17,21 +18,21 @@ pub struct CaptureDevice {
     pub inputs: Vec<String>,
     /// The selected one, as an index.
     pub input: u32,
-    /// On the selected input. Both sides can be printed.
+    /// On the selected input.
     pub signal: Result<Reception, Outage>,
     /// It gets no signal until the daemon has loaded one.
     pub lacks_edid: bool,
 }
 
-/// Changes nothing, so it is safe beside a running daemon. A node that cannot be opened gives its name and why.
-pub fn capture_devices() -> Vec<Result<CaptureDevice, String>> {
+/// Changes nothing, so it is safe beside a running daemon.
+pub fn capture_devices() -> Vec<Result<CaptureDevice, UnreadableDevice>> {
     let number = |path: &PathBuf| path.file_name()?.to_str()?.strip_prefix("video")?.parse::<u32>().ok();
     let mut nodes: Vec<_> = entries("/dev").into_iter().filter(|path| number(path).is_some()).collect();
     nodes.sort_by_key(number);
     let read = |node: PathBuf| match Device::open(&node) {
         Ok(device) => describe(&device, node).map(Ok),
         Err(fault) if fault.outage == Outage::NoDevice => None,
-        Err(fault) => Some(Err(format!("{}: {fault}", node.display()))),
+        Err(fault) => Some(Err(UnreadableDevice::new(node, fault))),
     };
     nodes.into_iter().filter_map(read).collect()
 }

@@ -19,8 +19,10 @@ pub use list::{CaptureDevice, capture_devices};
 use super::outage::{Fault, Outage};
 use crate::config::{self, Input};
 
-/// Receivers measure the pixel clock, and not twice alike.
+/// Rates that differ by less than this share are the same. A receiver's measurement of the pixel clock jitters.
 const SAME_RATE: f64 = 0.01;
+/// V4L2's standards PAL M, PAL 60 and every NTSC.
+const OF_525_LINES: u64 = 0xf900;
 
 /// The signal on the cable, as a digital receiver measures it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -130,8 +132,8 @@ impl Device {
         };
     }
 
-    /// Whether the driver has told of a change since the last call.
-    pub fn has_news(&self) -> bool {
+    /// Empties the driver's queue of source-change events. Returns whether it held any.
+    pub fn take_events(&self) -> bool {
         self.has_events && (0..16).take_while(|_| ioctl::take_event(&self.file).is_ok()).count() > 0
     }
 }
@@ -139,11 +141,8 @@ impl Device {
 /// Receivers report NTSC as a set of standards, but `v4l2src` takes the bottom field first only for exactly one.
 fn standard_to_set(set: u64, found: u64) -> Option<u64> {
     const NTSC: [u64; 3] = [0x1000, 0x2000, 0x8000];
-    const ANY_525_LINES: u64 = 0xf900;
-    match found & NTSC[0] != 0 && found & !ANY_525_LINES == 0 {
-        true => (!NTSC.contains(&set)).then_some(NTSC[0]),
-        false => (set & found == 0).then_some(found),
-    }
+    let is_ntsc = found & NTSC[0] != 0 && found & !OF_525_LINES == 0;
+    if is_ntsc { (!NTSC.contains(&set)).then_some(NTSC[0]) } else { (set & found == 0).then_some(found) }
 }
 
 fn find_input(wanted: &Input, names: &[String]) -> Result<u32, Fault> {
@@ -189,8 +188,6 @@ impl From<ioctl::DvTimings> for Timings {
 
 impl fmt::Display for Reception {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        /// PAL M, PAL 60 and every NTSC.
-        const OF_525_LINES: u64 = 0xf900;
         match self {
             Self::Digital(Timings { width, height, is_interlaced, hertz }) => {
                 let scan = if *is_interlaced { 'i' } else { 'p' };

@@ -3,7 +3,7 @@
 use gstreamer as gst;
 use gstreamer_video::VideoFormat;
 
-use super::Reception;
+use super::{Reception, SAME_RATE};
 use crate::config;
 use crate::pixels::format::{MAX_HEIGHT, MAX_WIDTH};
 use crate::video::VideoError;
@@ -11,6 +11,8 @@ use crate::video::buffer::native;
 
 pub const JPEG: &str = "image/jpeg";
 const FULL_HD: (i32, i32) = (1920, 1080);
+/// A slower picture jerks.
+const MIN_FLUENT_HERTZ: u32 = 24;
 
 /// One format at one size and rate.
 struct Offer {
@@ -26,17 +28,17 @@ struct Offer {
 pub fn choose(offered: &gst::Caps, settings: &config::Capture, reception: Reception) -> Result<gst::Caps, VideoError> {
     let measured = if let Reception::Digital(timings) = reception { Some(timings) } else { None };
     let size = settings.size.map(|size| (size.width.into(), size.height.into()));
-    let wished_size = size.or(measured.map(|timings| (timings.width as i32, timings.height as i32)));
-    let wished_rate = settings.rate.or(measured.map(|timings| timings.hertz)).unwrap_or(60.0);
+    let wanted_size = size.or(measured.map(|timings| (timings.width as i32, timings.height as i32)));
+    let wanted_rate = settings.rate.or(measured.map(|timings| timings.hertz)).unwrap_or(60.0);
     let offers: Vec<_> =
-        offered.iter().flat_map(|offer| Offer::all(offer, wished_size.unwrap_or(FULL_HD), wished_rate)).collect();
+        offered.iter().flat_map(|offer| Offer::all(offer, wanted_size.unwrap_or(FULL_HD), wanted_rate)).collect();
     let allowed = offers.iter().filter(|offer| {
         (offer.size.0 as u32 <= MAX_WIDTH && offer.size.1 as u32 <= MAX_HEIGHT)
             && settings.format.as_ref().is_none_or(|format| format.name().eq_ignore_ascii_case(&offer.format))
             && size.is_none_or(|size| offer.has_size(size))
             && settings.rate.is_none_or(|rate| offer.has_rate(rate))
     });
-    let best = allowed.rev().max_by_key(|offer| offer.merit(wished_size));
+    let best = allowed.rev().max_by_key(|offer| offer.merit(wanted_size));
     let best = best.ok_or_else(|| VideoError::Unsupported(refusal(offered, &offers)))?;
     let mut filter = match best.format.as_str() {
         config::MJPEG => gst::Structure::new_empty(JPEG),
@@ -46,7 +48,8 @@ pub fn choose(offered: &gst::Caps, settings: &config::Capture, reception: Recept
         filter.set("width", best.size.0);
         filter.set("height", best.size.1);
     }
-    if let Some(rate) = best.rate.filter(|_| reception == Reception::Unknown || settings.rate.is_some()) {
+    let must_set_rate = reception == Reception::Unknown || settings.rate.is_some();
+    if must_set_rate && let Some(rate) = best.rate {
         filter.set("framerate", rate);
     }
     let fields = gst::CapsFeatures::new(["format:Interlaced"]);
@@ -102,17 +105,18 @@ impl Offer {
 
     /// A device that states no rate cannot be told one.
     fn has_rate(&self, hertz: f64) -> bool {
-        let is_near = |factor: f64| (self.hertz() * factor / hertz - 1.0).abs() < 0.01;
+        let is_near = |factor: f64| (self.hertz() * factor / hertz - 1.0).abs() < SAME_RATE;
         self.hertz() == 0.0 || is_near(1.0) || (self.may_be_fields && is_near(2.0))
     }
 
     /// Greater is better. A USB 2 dongle has 1080p uncompressed, but at five frames a second.
-    fn merit(&self, wished_size: Option<(i32, i32)>) -> impl Ord + use<> {
-        let ((width, height), hertz) = (self.size, self.hertz().round() as u32);
+    fn merit(&self, wanted_size: Option<(i32, i32)>) -> impl Ord + use<> {
+        let (width, height) = self.size;
+        let hertz = self.hertz().round() as u32;
         let native = native(VideoFormat::from_string(&self.format));
         (
-            wished_size.is_some_and(|size| self.has_size(size)),
-            hertz == 0 || hertz >= 24,
+            wanted_size.is_some_and(|size| self.has_size(size)),
+            hertz == 0 || hertz >= MIN_FLUENT_HERTZ,
             (width * height).min(FULL_HD.0 * FULL_HD.1),
             hertz.min(60),
             width * 9 == height * 16,

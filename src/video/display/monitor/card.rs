@@ -4,16 +4,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::mode::Mode;
+use crate::video::UnreadableDevice;
 
 /// The devices that have connectors, and why others would not open, in the order that their folder lists them.
-pub type Cards = Vec<Result<Card, String>>;
+pub type Cards = Vec<Result<Card, UnreadableDevice>>;
 
 /// What we need of the kernel's Direct Rendering Manager.
 pub trait Drm: Send {
     fn cards(&self) -> Cards;
 
     /// The cards as they now are, if a monitor may have come or gone since the last call. Never waits.
-    fn news(&self, is_searching: bool) -> Option<Cards>;
+    fn changed_cards(&self, is_searching: bool) -> Option<Cards>;
 
     /// Changes the mode under a running sink to another of the same size.
     fn set_mode(&self, device: &Path, connector: u32, mode: Mode) -> io::Result<()>;

@@ -1,6 +1,7 @@
 //! Notices monitors that come and go. It has a thread, since reading a monitor's modes takes longer than a frame.
 
 use std::fs;
+use std::panic::catch_unwind;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -32,8 +33,11 @@ impl Hotplug {
                 let Some(is_searching) = watched.upgrade() else { return };
                 let current = states();
                 if current != known || (is_searching.load(Relaxed) && round % PROBE_EVERY == 0) {
-                    let _ = report.send(read_cards());
-                    known = current;
+                    // After a panic the next round looks again.
+                    if let Ok(cards) = catch_unwind(read_cards) {
+                        let _ = report.send(cards);
+                        known = current;
+                    }
                 }
             }
         };
@@ -44,7 +48,7 @@ impl Hotplug {
     }
 
     /// Never waits.
-    pub fn news(&self, is_searching: bool) -> Option<Cards> {
+    pub fn changed_cards(&self, is_searching: bool) -> Option<Cards> {
         self.is_searching.store(is_searching, Relaxed);
         self.found.try_iter().last()
     }
@@ -54,4 +58,23 @@ impl Hotplug {
 fn states() -> Vec<(PathBuf, Vec<u8>)> {
     let connectors = fs::read_dir("/sys/class/drm").into_iter().flatten().flatten().map(|entry| entry.path());
     connectors.filter_map(|path| fs::read(path.join("status")).ok().map(|state| (path, state))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_search_goes_on_after_a_panic() {
+        static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
+        let hotplug = Hotplug::watch(|| {
+            assert!(HAS_PANICKED.swap(true, Relaxed), "the first look fails");
+            Vec::new()
+        });
+        let found = (0..600).find_map(|_| {
+            std::thread::sleep(Duration::from_millis(100));
+            hotplug.changed_cards(true)
+        });
+        assert_eq!(found, Some(Vec::new()));
+    }
 }

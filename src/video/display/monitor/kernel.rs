@@ -12,6 +12,7 @@ use drm::control::{self, Device as _, ModeFlags, ModeTypeFlags, connector};
 use super::card::{Card, Cards, Connector, Drm};
 use super::hotplug::Hotplug;
 use super::mode::Mode;
+use crate::video::UnreadableDevice;
 
 pub struct Kernel(Hotplug);
 
@@ -32,7 +33,7 @@ pub fn display_cards() -> Cards {
     let paths = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"card"));
     paths
         .map(|entry| entry.path())
-        .filter_map(|path| read_card(&path).map_err(|error| format!("{}: {error}", path.display())).transpose())
+        .filter_map(|path| read_card(&path).map_err(|error| UnreadableDevice::new(&path, error)).transpose())
         .collect()
 }
 
@@ -47,8 +48,8 @@ impl Drm for Kernel {
         display_cards()
     }
 
-    fn news(&self, is_searching: bool) -> Option<Cards> {
-        self.0.news(is_searching)
+    fn changed_cards(&self, is_searching: bool) -> Option<Cards> {
+        self.0.changed_cards(is_searching)
     }
 
     fn set_mode(&self, device: &Path, connector: u32, mode: Mode) -> io::Result<()> {
@@ -90,7 +91,9 @@ fn read_card(path: &Path) -> io::Result<Option<Card>> {
 
 /// The rate comes from the timings, since the kernel's own figure is rounded and calls 59.94 Hz 60.
 fn progressive(timings: &control::Mode) -> Option<Mode> {
-    let ((width, height), (.., columns), (.., rows)) = (timings.size(), timings.hsync(), timings.vsync());
+    let (width, height) = timings.size();
+    let (.., columns) = timings.hsync();
+    let (.., rows) = timings.vsync();
     let hertz = f64::from(timings.clock()) * 1000.0 / (f64::from(columns) * f64::from(rows));
     let is_plain = !timings.flags().intersects(ModeFlags::INTERLACE | ModeFlags::DBLSCAN);
     (is_plain && hertz.is_normal()).then_some(Mode { width, height, hertz })

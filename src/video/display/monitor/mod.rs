@@ -22,7 +22,7 @@ pub use kernel::display_cards;
 pub use mode::Mode;
 use mode::Picture;
 pub(super) use recolour::Recolour;
-use route::{Hardware, Route, Sink};
+use route::{Hardware, Route, RouteError, Sink};
 
 /// The part of the display's pipeline that is replaced for each format.
 const TAIL: &str = "endocart-monitor";
@@ -32,7 +32,7 @@ pub(super) struct Monitor {
     settings: config::Display,
     hardware: Hardware,
     /// Or why there is none for now.
-    route: Result<Route, String>,
+    route: Result<Route, RouteError>,
     drm: Box<dyn Drm>,
     /// The format that the tail was built for, and the mode that suits it.
     current: Option<(VideoInfo, Mode)>,
@@ -56,7 +56,7 @@ impl Monitor {
         };
         let route = match route::choose(settings, &hardware) {
             Err(error) if !error.awaits_a_monitor() => return Err(VideoError::Stream(error.to_string())),
-            route => route.map_err(|error| error.to_string()),
+            route => route,
         };
         if let Err(reason) = &route {
             log::warn!("waiting for a monitor: {reason}");
@@ -88,7 +88,7 @@ impl Monitor {
 
     /// Follows monitors that come and go, and says whether `adapt` is due again.
     pub fn has_moved(&mut self) -> bool {
-        let Some(mut cards) = self.drm.news(self.route.is_err()) else { return false };
+        let Some(mut cards) = self.drm.changed_cards(self.route.is_err()) else { return false };
         if let Ok(Route::Direct(port)) = &self.route
             && let Some(card) = cards.iter_mut().flatten().find(|card| card.device == port.device)
         {
@@ -100,14 +100,15 @@ impl Monitor {
             card.is_held = false;
         }
         self.hardware.cards = cards;
-        let route = route::choose(&self.settings, &self.hardware).map_err(|error| error.to_string());
+        let route = route::choose(&self.settings, &self.hardware);
         if route == self.route {
             return false;
         }
         if let Err(reason) = &route {
             log::warn!("waiting for a monitor: {reason}");
         }
-        (self.route, self.current) = (route, None);
+        self.route = route;
+        self.current = None;
         true
     }
 
@@ -130,7 +131,8 @@ impl Monitor {
         }
         let otherwise = format!("{} does not start on {}", port.sink.name(), port.connector.name);
         replace_tail(pipeline, &chain::describe(port, info, mode), &otherwise)?;
-        (self.current, self.is_rate_due) = (Some((info.clone(), mode)), true);
+        self.current = Some((info.clone(), mode));
+        self.is_rate_due = true;
         Ok(())
     }
 

@@ -18,7 +18,8 @@ impl Recolour {
     /// `None` if `from` needs none.
     pub fn new(from: Colour) -> Option<Self> {
         let map = |triple| BT601.encoder().apply(from.decoder().apply(triple));
-        let (origin, axes) = (map([0.0; 3]), [[256.0, 0.0, 0.0], [0.0, 256.0, 0.0], [0.0, 0.0, 256.0]].map(map));
+        let origin = map([0.0; 3]);
+        let axes = [[256.0, 0.0, 0.0], [0.0, 256.0, 0.0], [0.0, 0.0, 256.0]].map(map);
         let fixed = |value: f32| (value * (1 << SHIFT) as f32).round() as i32;
         let weights = |component: usize| {
             let [y, u, v] = axes.map(|axis| fixed((axis[component] - origin[component]) / 256.0));
@@ -28,18 +29,22 @@ impl Recolour {
     }
 
     pub fn apply(self, frame: &mut FrameMut) {
-        let ([first, second, third], strides) = (&mut frame.planes, frame.strides);
-        let (pairs, rows) = (frame.layout.width.div_ceil(2) as usize, frame.layout.height as usize);
+        let [first, second, third] = &mut frame.planes;
+        let strides = frame.strides;
+        let pairs = frame.layout.width.div_ceil(2) as usize;
+        let rows = frame.layout.height as usize;
         for (y, row) in first.chunks_mut(strides[0]).take(rows).enumerate() {
             // Two rows share their colour in 4:2:0, so it changes only with the second.
             let is_last = y % 2 == 1 || y + 1 == rows;
             let half = |plane: usize| y / 2 * strides[plane]..;
             match frame.layout.format {
                 PixelFormat::Uyvy => row.as_chunks_mut().0.iter_mut().take(pairs).for_each(|[u, a, v, b]| {
-                    ([*a, *b], [*u, *v]) = (self.luma([*a, *b], *u, *v), self.chroma(*u, *v));
+                    [*a, *b] = self.luma([*a, *b], *u, *v);
+                    [*u, *v] = self.chroma(*u, *v);
                 }),
                 PixelFormat::Yuy2 => row.as_chunks_mut().0.iter_mut().take(pairs).for_each(|[a, u, b, v]| {
-                    ([*a, *b], [*u, *v]) = (self.luma([*a, *b], *u, *v), self.chroma(*u, *v));
+                    [*a, *b] = self.luma([*a, *b], *u, *v);
+                    [*u, *v] = self.chroma(*u, *v);
                 }),
                 PixelFormat::Nv12 => {
                     let colours = second[half(1)].as_chunks_mut().0.iter_mut().map(|[u, v]| (u, v));

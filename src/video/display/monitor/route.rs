@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::card::{Card, Connector};
+use super::card::{Card, Cards, Connector};
 use super::mode::Mode;
 use crate::config::{self, DisplayMode};
+use crate::video::UnreadableDevice;
 
 pub struct Hardware {
-    /// As [`Drm::cards`](super::card::Drm::cards) gives them.
-    pub cards: Vec<Result<Card, String>>,
+    pub cards: Cards,
     pub has_desktop: bool,
     pub has_nvidia_elements: bool,
     pub has_kmssink: bool,
@@ -39,7 +39,7 @@ pub enum Sink {
     Kms,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, PartialEq, thiserror::Error)]
 pub enum RouteError {
     #[error(
         "found no display device; load its driver (on a Jetson, `modprobe nvidia-drm modeset=1`), run on a desktop \
@@ -47,7 +47,7 @@ pub enum RouteError {
     )]
     NoDevice,
     #[error("cannot read {0}; add this user to the group `video`, or set [display] pipeline")]
-    Unreadable(String),
+    Unreadable(UnreadableDevice),
     #[error("no monitor is connected to {0}; connect one, or set [display] pipeline")]
     NoMonitor(String),
     #[error("[display] connector is {wanted}, but the connectors are {found}")]

@@ -125,7 +125,7 @@ fn the_picture_waits_for_a_monitor_and_stays_on_it_until_it_goes() {
     for driver in DRIVERS {
         let plug = |first, second| {
             let card = Some(card(0, driver, &[("DP-1", first), ("DP-2", second)]));
-            BENCH.with_borrow_mut(|bench| (bench.card, bench.has_news, bench.shown) = (card, true, None));
+            BENCH.with_borrow_mut(|bench| (bench.card, bench.has_changed, bench.shown) = (card, true, None));
         };
         plug("", "");
         let monitor = Monitor::find_with(&settings(""), Box::new(FakeDrm), false).unwrap();

@@ -3,6 +3,7 @@
 use super::super::card::Card;
 use super::super::route::{Hardware, Port, Route, Sink, choose};
 use super::{TELEVISION, card, modes, settings};
+use crate::video::UnreadableDevice;
 
 fn hardware(cards: impl IntoIterator<Item = Card>) -> Hardware {
     let cards = cards.into_iter().map(Ok).collect();
@@ -64,7 +65,10 @@ fn a_machine_that_cannot_show_a_picture_says_why_and_names_the_pipeline_key() {
         (hardware([]), "no display device"),
         (hardware([card(0, "i915", &[("DP-1", ""), ("DP-2", "")])]), "connected to DP-1, DP-2"),
         (hardware([Card { is_held: true, ..orin() }]), "another program holds card1"),
-        (Hardware { cards: vec![Err("card0: Permission denied".into())], ..hardware([]) }, "card0: Permission denied"),
+        (
+            Hardware { cards: vec![Err(UnreadableDevice::new("card0", "Permission denied"))], ..hardware([]) },
+            "card0: Permission denied",
+        ),
         (Hardware { has_nvidia_elements: false, has_kmssink: false, ..hardware([orin()]) }, "no kmssink"),
     ] {
         assert_refused("", &hardware, &[reason, "[display] pipeline"]);

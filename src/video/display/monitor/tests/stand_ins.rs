@@ -13,14 +13,14 @@ use gstreamer_video::prelude::*;
 use gstreamer_video::subclass::prelude::*;
 use gstreamer_video::{VideoInfo, gst_base};
 
-use super::super::card::{Card, Connector, Drm};
+use super::super::card::{Card, Cards, Connector, Drm};
 use super::super::mode::Mode;
 
 /// What the elements and the card have seen.
 #[derive(Default)]
 pub struct Bench {
     pub card: Option<Card>,
-    pub has_news: bool,
+    pub has_changed: bool,
     pub refuses_rates: bool,
     pub refuses_sinks: bool,
     pub properties: HashMap<&'static str, glib::Value>,
@@ -43,12 +43,12 @@ thread_local! {
 pub struct FakeDrm;
 
 impl Drm for FakeDrm {
-    fn cards(&self) -> Vec<Result<Card, String>> {
+    fn cards(&self) -> Cards {
         BENCH.with_borrow(|bench| bench.card.iter().cloned().map(Ok).collect())
     }
 
-    fn news(&self, _: bool) -> Option<Vec<Result<Card, String>>> {
-        BENCH.with_borrow_mut(|bench| std::mem::take(&mut bench.has_news)).then(|| self.cards())
+    fn changed_cards(&self, _: bool) -> Option<Cards> {
+        BENCH.with_borrow_mut(|bench| std::mem::take(&mut bench.has_changed)).then(|| self.cards())
     }
 
     fn set_mode(&self, _: &Path, connector: u32, mode: Mode) -> io::Result<()> {

@@ -20,11 +20,12 @@ struct Probe {
 }
 
 /// Rows of points in one picture, each with its colour.
-pub struct Watch(Vec<(u32, Vec<Probe>)>);
+pub struct MarkerDetector(Vec<(u32, Vec<Probe>)>);
 
-impl Watch {
+impl MarkerDetector {
     pub fn new(picture: &RgbImage, zone: Rect) -> Self {
-        let (step, reach) = ((picture.height() / 540).max(1), (picture.height() / 200).max(2) as i32);
+        let step = (picture.height() / 540).max(1);
+        let reach = (picture.height() / 200).max(2) as i32;
         let row = |y: u32| {
             let probe = |x: u32| {
                 let rgb = picture.get_pixel_checked(x, y)?.0;
@@ -42,7 +43,9 @@ impl Watch {
     /// `on_screen` takes a pixel of the picture to the screen that was sent.
     pub fn is_marked(&self, frame: &Frame, placement: Placement, on_screen: impl Fn(u32, u32) -> (u32, u32)) -> bool {
         let decoder = frame.layout.colour.decoder();
-        let (mut rows_hit, mut hits, mut probes) = (0, 0, 0);
+        let mut rows_hit = 0;
+        let mut hits = 0;
+        let mut probes = 0;
         for (y, row) in &self.0 {
             let differs = |probe: &&Probe| {
                 let (x, y) = on_screen(probe.x, *y);
@@ -50,7 +53,9 @@ impl Watch {
                 difference(decoder.apply_bytes(frame.components(x, y)), probe.rgb) > DIFFERENCE
             };
             let count = row.iter().filter(differs).count();
-            (rows_hit, hits, probes) = (rows_hit + usize::from(count > 0), hits + count, probes + row.len());
+            rows_hit = rows_hit + usize::from(count > 0);
+            hits = hits + count;
+            probes = probes + row.len();
         }
         // If most of it differs, this is another picture and not a marked one.
         rows_hit >= MIN_ROWS_HIT && 2 * hits < probes
