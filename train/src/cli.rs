@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
 use clap::{Args, Parser, Subcommand};
-use endocart::inference::card::Precision;
 use endocart::inference::model::Model;
+use endocart::model::card::Precision;
 use tch::Device;
 
 use crate::data::manifest::{self, Lesion, Split};

@@ -1,5 +1,5 @@
 use clap::Parser;
 
 fn main() -> std::process::ExitCode {
-    endocart::program::run(|| endocart_train::cli::Command::parse().run())
+    endocart::os::program::run(|| endocart_train::cli::Command::parse().run())
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use endocart::inference::card::Precision;
 use endocart::inference::model::Model;
+use endocart::model::card::Precision;
 use tch::Device;
 
 use crate::checkpoint::{Checkpoint, RunIdentity};

@@ -2,7 +2,7 @@
 
 use std::f32::consts::{PI, TAU};
 
-use endocart::picture::geometry::Rect;
+use endocart::pixels::geometry::Rect;
 use fastrand::Rng;
 use tch::{Device, Kind, Tensor};
 

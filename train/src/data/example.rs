@@ -3,10 +3,13 @@
 use std::path::Path;
 
 use anyhow::ensure;
-use endocart::picture::frame::Frame;
-use endocart::picture::geometry::{Point, Rect};
-use endocart::picture::thumbnail::Thumbnail;
-use endocart::picture::{area, still};
+use endocart::pipeline::analyser::Analyser;
+use endocart::pipeline::{self, Settings, StillOutcome};
+use endocart::pixels::frame::Frame;
+use endocart::pixels::geometry::{Point, Rect};
+use endocart::pixels::still;
+use endocart::scene::area;
+use endocart::scene::thumbnail::Thumbnail;
 use image::imageops::{flip_horizontal_in_place, flip_vertical_in_place};
 use image::{Rgb, RgbImage, Rgba};
 
@@ -49,6 +52,12 @@ impl Example {
         let frame = Frame::from(&image);
         let area = area::find(&Thumbnail::of(&frame)).unwrap_or(frame.layout.rect());
         Ok(Self { image, area, lesion, wall, label })
+    }
+
+    /// Takes the image through the cart's own pipeline, which finds its area and may refuse to analyse it.
+    pub fn process<'a>(&self, analyser: &'a mut Analyser) -> anyhow::Result<StillOutcome<'a>> {
+        let settings = Settings::for_mode(analyser.card.mode);
+        pipeline::process_still(&Frame::from(&self.image), &settings, std::slice::from_mut(analyser))
     }
 
     /// Swaps left and right, or else top and bottom.

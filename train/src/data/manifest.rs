@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use endocart::inference::card::NORMAL;
-use endocart::picture::geometry::Bounds;
+use endocart::model::card::NORMAL;
+use endocart::pixels::geometry::Bounds;
 
 use crate::recipe::NetworkRecipe;
 

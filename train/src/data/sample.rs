@@ -1,9 +1,9 @@
 //! One row as tensors, as the cart would see it or with the recipe's random changes.
 
-use endocart::inference::card::InputSize;
-use endocart::picture::frame::Frame;
-use endocart::picture::geometry::Rect;
-use endocart::picture::input::ModelInput;
+use endocart::model::card::InputSize;
+use endocart::pixels::frame::Frame;
+use endocart::pixels::geometry::Rect;
+use endocart::pixels::input::ModelInput;
 use fastrand::Rng;
 use image::RgbImage;
 use tch::{Device, Kind, Tensor};

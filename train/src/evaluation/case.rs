@@ -1,12 +1,12 @@
 //! What a model made of one image, set against the truth.
 
-use endocart::analyser::Analyser;
 use endocart::findings::outline::Outline;
 use endocart::findings::{Finding, Reading, read};
-use endocart::inference::card::{Card, MarkerShape};
-use endocart::picture::frame::Frame;
-use endocart::picture::geometry::{Bounds, Point, iou};
-use endocart::picture::regions::regions;
+use endocart::model::card::{Card, MarkerShape};
+use endocart::pipeline::StillOutcome;
+use endocart::pipeline::analyser::Analyser;
+use endocart::pixels::geometry::{Bounds, Point, iou};
+use endocart::pixels::regions::regions;
 use image::RgbImage;
 
 use super::appearance::Appearance;
@@ -55,16 +55,20 @@ pub struct TrueLesion {
 impl Case {
     pub fn examine(analyser: &mut Analyser, set: &str, row: &Row) -> anyhow::Result<Self> {
         let example = Example::open(row)?;
-        let (card, outputs) = analyser.answer(&Frame::from(&example.image).crop(example.area))?;
-        let Reading { findings, wall, inside, .. } = read::reading(card, outputs, example.area);
+        let card = &analyser.card.clone();
+        let StillOutcome { outcome, outputs, .. } = example.process(analyser)?;
+        if let Err(pause) = outcome.target {
+            log::warn!("{} counts as unmarked, since the cart would not analyse it: {pause:?}", row.image.display());
+        }
+        let Reading { findings, wall, inside, .. } = outcome.reading;
         let truth = example.lesion.as_ref().and_then(largest_lesion);
         let outlined = example.lesion.as_ref().filter(|_| truth.is_some() && card.marker == MarkerShape::Outline);
         let shown = findings.first().and_then(|largest| largest.label(card));
-        let candidates = read::candidates(card, outputs);
+        let candidates = outputs.map(|outputs| read::candidates(card, outputs)).unwrap_or_default();
         let call = |found: &Finding| Some((found.score.into(), is_on_lesion(&found.outline, &example)?));
         let calls: Vec<(f64, bool)> = findings.iter().filter_map(call).collect();
         let on_lesion = candidates.iter().filter(|candidate| {
-            let outline = candidate.outline(card, outputs, example.area);
+            let outline = outputs.and_then(|outputs| candidate.outline(card, outputs, outcome.survey.area_or_frame()));
             outline.and_then(|outline| is_on_lesion(&outline, &example)) == Some(true)
         });
         let lesion = example.lesion.as_ref().filter(|_| truth.is_some()).map(|mask| TrueLesion {
@@ -83,7 +87,9 @@ impl Case {
             dice: outlined.map(|mask| Overlap::of_outlines(findings.iter().map(|found| &found.outline), mask).dice()),
             iou: truth.map(|truth| findings.iter().map(|found| iou(&found.bounds(), &truth)).fold(0.0, f32::max)),
             shown: shown.and_then(|(name, _)| card.classes.iter().position(|class| class == name)),
-            picture_classes: outputs.classes.as_ref().map(|classes| classes.values.clone()).unwrap_or_default(),
+            picture_classes: outputs
+                .and_then(|outputs| Some(outputs.classes.as_ref()?.values.clone()))
+                .unwrap_or_default(),
             wall: example
                 .wall
                 .as_ref()

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use endocart::findings::likeliest;
-use endocart::inference::card::Card;
+use endocart::model::card::Card;
+use endocart::model::outputs::likeliest;
 use fastrand::Rng;
 
 use super::appearance::Appearance;

@@ -10,10 +10,10 @@ use std::collections::BTreeMap;
 
 use anyhow::ensure;
 use case::Case;
-use endocart::analyser::Analyser;
-use endocart::inference::card::{Card, Precision};
 use endocart::inference::model::Model;
 use endocart::inference::select::Settings;
+use endocart::model::card::{Card, Precision};
+use endocart::pipeline::analyser::Analyser;
 use figures::Estimate;
 use measures::rounded;
 

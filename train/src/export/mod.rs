@@ -10,11 +10,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use endocart::inference::card::{self, Card, MarkerShape, Mode, ModelFile, Precision, Provenance};
 use endocart::inference::cpu::CpuEngine;
 use endocart::inference::engine::Engine;
 use endocart::inference::model::{Model, sha256};
 use endocart::inference::{onnx, selftest};
+use endocart::model::card::{self, Card, MarkerShape, Mode, ModelFile, Precision, Provenance};
+use endocart::text::KeyError;
 use tch::Tensor;
 
 use crate::data::batch::sample_images;
@@ -114,7 +115,7 @@ impl Export<'_> {
 }
 
 /// Says what a cart would refuse in the recipe's card, so that it need not wait for the end of training.
-pub fn check_card(recipe: &Recipe) -> Result<(), String> {
+pub fn check_card(recipe: &Recipe) -> Result<(), KeyError> {
     let unwritten = ModelFile { path: String::new(), sha256: String::new() };
     Card { files: [(Precision::Fp32, unwritten)].into(), ..describe(recipe) }.check()
 }

@@ -4,11 +4,11 @@
 use std::path::Path;
 
 use anyhow::Context;
-use endocart::findings::likeliest;
-use endocart::inference::card::{Card, Mode, Reference};
-use endocart::inference::engine::{Engine, Outputs};
+use endocart::inference::engine::Engine;
+use endocart::model::card::{Card, Mode, Reference};
+use endocart::model::outputs::{Outputs, likeliest};
 use endocart::phantom;
-use endocart::picture::input::ModelInput;
+use endocart::pixels::input::ModelInput;
 use image::{GrayImage, RgbImage};
 
 const CANDIDATES: u64 = 60;

@@ -1,6 +1,6 @@
 //! Fits the calibration that makes a finding's score a probability.
 
-use endocart::inference::calibration::{Calibration, Evidence};
+use endocart::model::calibration::{Calibration, Evidence};
 use tch::{Device, Kind, Tensor};
 
 /// The confidence head taken at its word, until there is a fit.

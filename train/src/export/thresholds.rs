@@ -1,10 +1,10 @@
 //! Fits a card's calibration and thresholds to the validation images, except those that the recipe sets.
 
-use endocart::analyser::Analyser;
-use endocart::findings::{likeliest, read};
-use endocart::inference::calibration::Evidence;
-use endocart::inference::card::{Card, Thresholds};
-use endocart::picture::frame::Frame;
+use endocart::findings::read;
+use endocart::model::calibration::Evidence;
+use endocart::model::card::{Card, Thresholds};
+use endocart::model::outputs::likeliest;
+use endocart::pipeline::analyser::Analyser;
 
 use super::score;
 use crate::data::example::Example;
@@ -45,21 +45,24 @@ pub fn fit(card: &mut Card, analyser: &mut Analyser, recipe: &Recipe, validation
             continue;
         }
         for view in 0..views {
-            let (_, outputs) = analyser.answer(&Frame::from(&example.image).crop(example.area))?;
+            if view > 0 {
+                example.mirror(view % 2 == 1);
+            }
+            let still = example.process(analyser)?;
+            let (Ok(target), Some(outputs)) = (still.outcome.target, still.outputs) else { continue };
             let mut on_lesion = Vec::new();
             for candidate in read::candidates(&open, outputs) {
-                let outline = candidate.outline(&open, outputs, example.area).unwrap_or_default();
+                let outline = candidate.outline(&open, outputs, target.area).unwrap_or_default();
                 let truth = is_on_lesion(&outline, &example);
                 regions.extend(truth.map(|truth| (candidate.evidence, truth)));
                 if truth != Some(false) {
                     on_lesion.push((candidate.peak, candidate.evidence));
                 }
             }
-            let findings = read::reading(&open, outputs, example.area).findings;
+            let findings = read::reading(&open, outputs, target.area).findings;
             if let Some(largest) = findings.iter().find(|found| is_on_lesion(&found.outline, &example) != Some(false)) {
                 answers.push((on_lesion, example.label, largest.probabilities.to_vec()));
             }
-            example.mirror(view % 2 == 0);
         }
     }
     if card.calibration.is_some() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use endocart::inference::card::InputSize;
+use endocart::model::card::InputSize;
 
 /// ImageNet's channel statistics, which the pretrained backbones expect.
 pub const MEAN: [f32; 3] = [0.485, 0.456, 0.406];

@@ -14,7 +14,7 @@ pub mod transformer;
 pub mod unet;
 pub mod weights;
 
-use endocart::inference::card::Mode;
+use endocart::model::card::Mode;
 pub use graph::Network;
 
 use crate::data::batch::Batch;

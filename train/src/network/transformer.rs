@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Context;
-use endocart::inference::card::InputSize;
+use endocart::model::card::InputSize;
 use tch::{Device, Kind, Tensor};
 
 use super::graph::{Conv, Network, Op, Value};

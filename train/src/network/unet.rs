@@ -1,6 +1,6 @@
 //! A small U-Net (Ronneberger et al. 2015), which spreads the accepted wall labels to the other images.
 
-use endocart::inference::card::InputSize;
+use endocart::model::card::InputSize;
 
 use super::Learner;
 use super::graph::{Conv, Network, Op, Value};

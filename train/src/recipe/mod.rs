@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 pub use augment::{Augment, Pairs};
-use endocart::inference::card::{InputSize, MAX_CLASSES, Mode, NORMAL, Thresholds};
+use endocart::model::card::{InputSize, MAX_CLASSES, Mode, NORMAL, Thresholds};
 pub use loss::LossWeights;
 pub use schedule::{Alternate, Decay, Early, Schedule};
 use serde::Deserialize;

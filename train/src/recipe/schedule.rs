@@ -1,6 +1,6 @@
 //! A recipe's `[schedule]`: how long, how fast and in what order the network learns.
 
-use endocart::inference::card::InputSize;
+use endocart::model::card::InputSize;
 use serde::Deserialize;
 
 use super::once;

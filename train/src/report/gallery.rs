@@ -1,7 +1,7 @@
 //! The worst cases, with what was marked and what should have been.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use endocart::inference::card::Card;
+use endocart::model::card::Card;
 use image::codecs::jpeg::JpegEncoder;
 use image::imageops::{crop_imm, thumbnail};
 use image::{Rgb, RgbImage};

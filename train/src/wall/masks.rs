@@ -1,8 +1,8 @@
 //! The steps of the pseudo-labelling that need no network.
 
-use endocart::picture::geometry::Rect;
-use endocart::picture::patches::luma;
-use endocart::picture::regions::regions;
+use endocart::pixels::colour::luma;
+use endocart::pixels::geometry::Rect;
+use endocart::pixels::regions::regions;
 use image::imageops::fast_blur;
 use image::{GrayImage, Luma, RgbImage};
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use endocart::inference::card::InputSize;
 use endocart::inference::model::sha256;
-use endocart::picture::geometry::Rect;
+use endocart::model::card::InputSize;
+use endocart::pixels::geometry::Rect;
 use image::{GrayImage, Luma, buffer::ConvertBuffer};
 use tch::{Device, Tensor};
 

@@ -2,7 +2,7 @@
 
 use std::f32::consts::LN_2;
 
-use endocart::inference::card::Mode;
+use endocart::model::card::Mode;
 use endocart_train::data::batch::{Batch, Task, plan};
 use endocart_train::data::manifest::{Label, Lesion, Row, Split};
 use endocart_train::network::colon::{self, lesion_attention, localisation_loss};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::f32::consts::LN_2;
 
-use endocart::inference::card::Mode;
+use endocart::model::card::Mode;
 use endocart_train::network::eus::{self, cam_loss, enhance};
 use endocart_train::network::graph::{Conv, Op};
 use endocart_train::network::losses::{cross_entropy, dice_loss, mask_loss};

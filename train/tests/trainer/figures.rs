@@ -2,7 +2,7 @@
 
 use endocart::findings::Finding;
 use endocart::findings::outline::Outline;
-use endocart::inference::card::{Card, Mode};
+use endocart::model::card::{Card, Mode};
 use endocart_train::data::manifest::{Label, Split};
 use endocart_train::data::{self, Set};
 use endocart_train::evaluation::case::Case;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use endocart::inference::card::{InputSize, Mode};
+use endocart::model::card::{InputSize, Mode};
 use endocart::phantom;
 use endocart_train::data::batch::{Batch, Task};
 use endocart_train::data::manifest::{Label, Row, Split};

@@ -1,6 +1,6 @@
 //! The measures against false alarms: losses, pasted lesions, and how often each set is seen.
 
-use endocart::inference::card::Mode;
+use endocart::model::card::Mode;
 use endocart_train::data::batch::plan;
 use endocart_train::data::manifest::{Row, Split};
 use endocart_train::data::paste::{lesion_into, make_pairs};

@@ -1,7 +1,7 @@
 //! Manifests as people and spreadsheets save them, and the labels that come of them.
 
-use endocart::inference::card::Mode;
-use endocart::picture::geometry::Bounds;
+use endocart::model::card::Mode;
+use endocart::pixels::geometry::Bounds;
 use endocart_train::data;
 use endocart_train::data::example::Example;
 use endocart_train::data::manifest::{self, Label, Lesion, Row, Split};

@@ -1,6 +1,6 @@
 //! Our optimisers against libtorch's, and the learning rate.
 
-use endocart::inference::card::Mode;
+use endocart::model::card::Mode;
 use endocart_train::average;
 use endocart_train::network::weights::Weights;
 use endocart_train::optimiser::{BETA1, BETA2, EPSILON, Method, Optimiser, clip};

@@ -1,8 +1,12 @@
 //! A hospital's way through the real binary: from a folder to a manifest, a report and cross-validation.
 
-use endocart::inference::card::Mode;
+use endocart::inference::model::Model;
+use endocart::model::card::{Mode, Precision};
+use endocart::phantom::{self, Scene};
 use endocart_train::checkpoint::Checkpoint;
-use endocart_train::evaluation::Figures;
+use endocart_train::data::manifest::{Row, Split};
+use endocart_train::evaluation::case::Case;
+use endocart_train::evaluation::{self, Figures};
 
 use crate::fixture::Project;
 
@@ -87,4 +91,20 @@ fn a_run_with_frozen_stages_and_an_average_resumes_exactly_and_ends_on_time() {
     // With no time at all, only the step that ends each epoch is taken.
     assert!(project.run("train tiny.toml --run c --until-step 9 --minutes 0")[1].contains("took 3 of 9 steps"));
     assert_eq!(Checkpoint::open(&project.path("c")).unwrap().steps, 9);
+}
+
+#[test]
+fn evaluation_shows_the_model_only_what_the_cart_would_show_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let model = Model::open(concat!(env!("CARGO_MANIFEST_DIR"), "/../engines/colon.toml").as_ref()).unwrap();
+    let mut analyser = evaluation::load(&model, Precision::Int8).unwrap();
+    let polyp = phantom::colon::Live::new(12, 432, 344).picture(2.2).image;
+    let red_out = image::RgbImage::from_pixel(432, 344, [200, 70, 50].into());
+    let was_analysed = [polyp, red_out, phantom::eus::still(1).image].map(|image| {
+        let path = folder.path().join("image.png");
+        image.save(&path).unwrap();
+        let case = Case::examine(&mut analyser, "set", &Row::new(path, "1".into(), Split::Test)).unwrap();
+        (case.is_marked(), !case.picture_classes.is_empty())
+    });
+    assert_eq!(was_analysed, [(true, true), (false, false), (false, false)]);
 }

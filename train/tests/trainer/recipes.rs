@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use endocart::inference::card::Mode;
+use endocart::model::card::Mode;
 use endocart_train::network::{self, graph::Op};
 use endocart_train::{export, recipe::Recipe};
 

@@ -1,12 +1,13 @@
 //! Whole runs of the real binary on phantom stills.
 
-use endocart::inference::card::{Mode, Precision};
 use endocart::inference::cpu::CpuEngine;
-use endocart::inference::engine::{Engine, Outputs};
+use endocart::inference::engine::Engine;
 use endocart::inference::model::Model;
 use endocart::inference::onnx::{self, proto};
-use endocart::picture::input::ModelInput;
-use endocart::picture::still;
+use endocart::model::card::{Mode, Precision};
+use endocart::model::outputs::Outputs;
+use endocart::pixels::input::ModelInput;
+use endocart::pixels::still;
 use endocart_train::checkpoint::Checkpoint;
 use endocart_train::data::example::Example;
 use endocart_train::evaluation::Figures;
@@ -152,7 +153,7 @@ fn a_model_that_saw_no_wall_labels_exports_no_wall() {
 fn faults_are_named_before_training_starts() {
     let project = Project::new(Mode::Colon);
     project.write_recipe("card.toml", &[("simulated = true", "thresholds.peak = 90")]);
-    project.assert_refused("train card.toml", "thresholds must be from 0 to 1");
+    project.assert_refused("train card.toml", "card.toml: [thresholds] peak must be from 0 to 1");
     project.assert_refused("export tiny.toml", "checkpoint.safetensors");
     std::fs::write(project.path("set/images/000003.png"), "not a picture").unwrap();
     project.assert_refused("train tiny.toml", "000003.png");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use endocart::inference::card::{InputSize, Mode};
+use endocart::model::card::{InputSize, Mode};
 use endocart_train::export::calibration::balanced;
 use endocart_train::network::graph::{Op, Value};
 use endocart_train::network::run::Pass;

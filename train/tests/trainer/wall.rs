@@ -1,7 +1,7 @@
 //! The wall's pseudo-labels.
 
-use endocart::inference::card::Mode;
-use endocart::picture::regions::regions;
+use endocart::model::card::Mode;
+use endocart::pixels::regions::regions;
 use endocart_train::data::manifest::{self, Row};
 use endocart_train::evaluation::Figures;
 use endocart_train::recipe::Recipe;

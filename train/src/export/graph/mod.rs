@@ -2,10 +2,10 @@
 
 mod transformer;
 
-use endocart::inference::engine::INPUT;
 use endocart::inference::onnx::proto::{
     self, Attribute, FLOAT, Graph, INT8, INT64, ModelProto, Node, OperatorSet, ValueInfo,
 };
+use endocart::model::outputs::INPUT;
 use tch::{Kind, Tensor};
 
 use super::calibration::Ranges;
