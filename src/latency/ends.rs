@@ -112,7 +112,7 @@ impl Recording {
             drop(log);
             // Late in a spell, when the last marker has gone or this one has come; with and without a lesion in turn.
             let episode = stage.script.episode_at(number);
-            let spell = if taken % 2 == 0 { episode.lesion } else { episode.clear };
+            let spell = if taken.is_multiple_of(2) { episode.lesion } else { episode.clear };
             let is_due = window.contains(&number) && number - window.start >= window.len() as u32 / SAMPLES * taken;
             let is_settled = spell.contains(&number) && spell.end - number <= spell.len() as u32 / 4 + 1;
             if taken < SAMPLES && is_due && is_settled && !placement.is_one_field() {

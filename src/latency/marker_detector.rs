@@ -53,9 +53,9 @@ impl MarkerDetector {
                 difference(decoder.apply_bytes(frame.components(x, y)), probe.rgb) > DIFFERENCE
             };
             let count = row.iter().filter(differs).count();
-            rows_hit = rows_hit + usize::from(count > 0);
-            hits = hits + count;
-            probes = probes + row.len();
+            rows_hit += usize::from(count > 0);
+            hits += count;
+            probes += row.len();
         }
         // If most of it differs, this is another picture and not a marked one.
         rows_hit >= MIN_ROWS_HIT && 2 * hits < probes

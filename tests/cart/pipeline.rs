@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use endocart::phantom::{self, Scene};
-use image::{Rgb, RgbImage};
+use image::RgbImage;
 use serde_json::{Value, json};
 
 use crate::kit::*;
@@ -16,8 +16,7 @@ const LEAD_IN: usize = 40;
 fn scenes() -> Vec<RgbImage> {
     let mut scope = phantom::colon::Live::new(12, 432, 344);
     let mut at = |step: u8| Screen::of(&scope.picture(1.2 + 0.08 * f32::from(step))).image;
-    let bars =
-        RgbImage::from_fn(WIDTH, HEIGHT, |x, _| Rgb([2, 4, 1].map(|bit| 191 * u8::from((7 - x / 80) & bit != 0))));
+    let bars = colour_bars(WIDTH, HEIGHT);
     let mut frames: Vec<_> = (0..18).map(&mut at).collect();
     frames.extend(std::iter::repeat_n(bars, 4));
     frames.extend((14..24).map(at));

@@ -39,6 +39,11 @@ impl Screen {
     }
 }
 
+/// 75% colour bars, as a converter sends when it has no signal.
+pub fn colour_bars(width: u32, height: u32) -> RgbImage {
+    RgbImage::from_fn(width, height, |x, _| Rgb([2, 4, 1].map(|bit| 191 * u8::from((7 - 8 * x / width) & bit != 0))))
+}
+
 /// How many pixels within `rect` have the markers' green.
 pub fn green(image: &RgbImage, rect: Rect) -> usize {
     let inside = image.enumerate_pixels().filter(|&(x, y, _)| rect.contains(euclid::point2(x, y)));

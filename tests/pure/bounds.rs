@@ -18,7 +18,7 @@ use endocart::video::DisplayKind;
 use image::{Rgb, RgbImage};
 
 use crate::by_hand::{Daemon, at, loaded_model, running_health};
-use crate::kit::{HEIGHT, Screen, amber, green, is_marked};
+use crate::kit::{HEIGHT, Screen, amber, colour_bars, green, is_marked};
 
 fn beside_the_picture(daemon: &Daemon) -> Rect {
     euclid::rect(0, 0, daemon.screen.area.min_x(), HEIGHT)
@@ -75,7 +75,7 @@ fn an_analysis_thread_that_is_silent_for_a_second_reads_off_even_in_a_pause() {
 #[test]
 fn the_status_stays_on_screen_when_a_smaller_frame_that_is_all_lit_follows() {
     let mucosa = RgbImage::from_fn(320, 180, |x, y| Rgb([200, 90 + ((x * y) % 40) as u8, 80]));
-    let bars = RgbImage::from_fn(320, 180, |x, _| Rgb([2, 4, 1].map(|bit| 191 * u8::from((7 - x / 40) & bit != 0))));
+    let bars = colour_bars(320, 180);
     for smaller in [mucosa, bars] {
         let mut daemon = Daemon::new(Screen::polyp());
         daemon.tick(0);

@@ -11,10 +11,9 @@ use endocart::pipeline::{Pipeline, Settings};
 use endocart::pixels::frame::Frame;
 use endocart::scene::motion::LumaThumbnail;
 use endocart::scene::thumbnail::Thumbnail;
-use image::{Rgb, RgbImage};
 
 use crate::by_hand::at;
-use crate::kit::{HEIGHT, Screen, WIDTH};
+use crate::kit::{HEIGHT, Screen, WIDTH, colour_bars};
 use crate::{card, round_finding};
 
 /// The lesions and their labels, as a listener knows them from events alone.
@@ -55,8 +54,7 @@ impl Listener {
 #[test]
 fn events_tell_what_is_marked_and_no_lesion_outlives_a_pause() {
     let tissue = Screen::clear().image;
-    let bars =
-        RgbImage::from_fn(WIDTH, HEIGHT, |x, _| Rgb([2, 4, 1].map(|bit| 191 * u8::from((7 - x / 80) & bit != 0))));
+    let bars = colour_bars(WIDTH, HEIGHT);
     let luma_thumbnail = LumaThumbnail::of(&Frame::from(&tissue));
     let (card, mut rng) = (card(), fastrand::Rng::with_seed(16));
     let mut pipeline = Pipeline::new(Settings::for_mode(Mode::Colon));
@@ -89,7 +87,7 @@ fn events_tell_what_is_marked_and_no_lesion_outlives_a_pause() {
 
 #[test]
 fn a_picture_is_surveyed_ten_times_a_second_and_a_new_layout_at_once() {
-    let (large, small) = (Screen::clear().image, RgbImage::new(320, 180));
+    let (large, small) = (Screen::clear().image, colour_bars(320, 180));
     let mut pipeline = Pipeline::new(Settings::for_mode(Mode::Colon));
     let mut router = Router::default();
     let mut surveyed = Vec::new();

@@ -76,7 +76,7 @@ impl Tube {
         while clear > 0.0 && far < LENGTH {
             // Long strides in open space, short ones where a crest could be stepped over.
             near = far;
-            far = far + (clear / (spread + 1.5)).max(0.015);
+            far += (clear / (spread + 1.5)).max(0.015);
             clear = gap(far);
         }
         let before = gap(near);

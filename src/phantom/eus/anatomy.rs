@@ -48,7 +48,7 @@ impl Anatomy<'_> {
         if (section.bounds[0] - 1.0..section.bounds[5] + 1.0).contains(&radius) {
             let (shift, brighter) = self.sections.grain.at(point);
             // The tumour's own outline decides its edge, so the layers lie still where they touch it.
-            radius = radius + shift * ramp(0.0, 0.7, off_tumour);
+            radius += shift * ramp(0.0, 0.7, off_tumour);
             mottle = brighter;
         }
         let depth = radius - section.bounds[0];

@@ -26,7 +26,7 @@ const POLL_INTERVAL_WITH_EVENTS: Duration = Duration::from_secs(1);
 const STALLED_AFTER: Duration = Duration::from_secs(1);
 const STALLED_AFTER_PERIODS: u32 = 5;
 /// Some dongles take seconds over their first frame.
-const FIRST_FRAME_WITHIN: Duration = Duration::from_secs(5);
+const REOPEN_IF_NO_FIRST_FRAME_AFTER: Duration = Duration::from_secs(5);
 
 pub(super) enum Report {
     /// No call has hung so far.
@@ -133,7 +133,7 @@ fn check_flow(stats: &FlowStats, expects_frames: bool) -> Result<(), Outage> {
     let is_corrupted = stats.last_corrupted.load() > last_good;
     let limit = match last_good {
         None if !is_corrupted && !expects_frames => return Ok(()),
-        None if !is_corrupted => FIRST_FRAME_WITHIN,
+        None if !is_corrupted => REOPEN_IF_NO_FIRST_FRAME_AFTER,
         _ => STALLED_AFTER.max(STALLED_AFTER_PERIODS * stats.period().unwrap_or(STALLED_AFTER)),
     };
     if MaxAge(limit).is_fresh(last_good.unwrap_or(Timestamp::START), stats.clock.now()) {
