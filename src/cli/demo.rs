@@ -41,7 +41,7 @@ impl Args {
         let status = daemon::run(config, source, &output, options)?;
         let file = file.map(|file| format!("\nmarked video  {}", file.display())).unwrap_or_default();
         program::print(format!(
-            "{}\n              (a new lesion is first watched for {confirm_ms} ms){file}",
+            "{}\n              (a new lesion is first confirmed: a plain one within a frame or two, a doubtful one in {confirm_ms} ms){file}",
             status.figures()
         ))
     }

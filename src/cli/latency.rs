@@ -92,9 +92,9 @@ impl Args {
             self.check_page(page)?;
         }
         let subject = self.subject(config.as_ref())?;
+        let confirmation_ms = subject.confirmation_ms.or(config.as_ref().map(configured_confirmation_ms));
         let pairs = self.pairs(self.mode.or(config.and_then(|config| config.mode.fixed())).unwrap_or(Mode::Colon))?;
-        let hold_ms =
-            self.hold_ms.map_or(HOLD_MS + subject.confirmation_ms.unwrap_or(USUAL_CONFIRMATION_MS), f64::from);
+        let hold_ms = self.hold_ms.map_or(HOLD_MS + confirmation_ms.unwrap_or(USUAL_CONFIRMATION_MS), f64::from);
         let plan = Plan {
             stimulus: self.stimulus,
             sensor: self.sensor,
@@ -124,8 +124,10 @@ impl Args {
     }
 
     fn subject(&self, config: Option<&Config>) -> anyhow::Result<Subject> {
-        let configured = config.map(|config| milliseconds(config.markers.confirm()).round());
         let models = config.map(|config| config.open_models(config.inference.backend)).transpose()?.unwrap_or_default();
+        // With calibrated scores the wait depends on the lesion, so there is no one time to take off the delay.
+        let wait_varies = models.iter().any(|model| model.card.calibration.is_some());
+        let configured = config.map(configured_confirmation_ms).filter(|&wait| wait == 0.0 || !wait_varies);
         Ok(Subject {
             name: self.name.clone(),
             confirmation_ms: self.confirm_ms.map(f64::from).or(configured),
@@ -144,4 +146,8 @@ impl Args {
         ensure!(fits, "--lesion-box must lie within the picture's {}×{} pixels", lesion.width(), lesion.height());
         Ok(vec![Pair { clear, lesion, bounds: euclid::rect(x, y, width, height) }])
     }
+}
+
+fn configured_confirmation_ms(config: &Config) -> f64 {
+    milliseconds(config.markers.confirm()).round()
 }

@@ -16,7 +16,7 @@ pub use capture::{Bypass, Capture, CaptureFormat, ColourMatrix, ColourRange, Inp
 pub use display::{Display, DisplayMode};
 pub use metrics::Metrics;
 pub use models::{ModelSource, Models, OpenError, model_key};
-pub use overlay::{Action, Key, Markers, Pedal, Picture, Sound};
+pub use overlay::{Key, Markers, Pedal, PedalAction, Picture, Sound};
 use serde::{Deserialize, Serialize};
 pub use split::{LiveSettings, StartupSettings};
 pub use value_error::ValueError;

@@ -8,6 +8,7 @@ use evdev::KeyCode;
 use serde::{Deserialize, Serialize};
 
 use super::ValueError;
+use crate::model::sensitivity::Sensitivity;
 use crate::overlay::{Labels, MarkerStyle, Style};
 use crate::pixels::format::{MAX_HEIGHT, MAX_WIDTH};
 use crate::pixels::geometry::Rect;
@@ -31,6 +32,8 @@ pub struct Area([u32; 4]);
 #[serde(default, deny_unknown_fields)]
 pub struct Markers {
     pub confirm_ms: u64,
+    #[serde(deserialize_with = "text::any_case")]
+    pub sensitivity: Sensitivity,
     #[serde(deserialize_with = "text::any_case")]
     pub shape: MarkerStyle,
     pub scale: f64,
@@ -58,7 +61,7 @@ pub struct Sound {
 pub struct Pedal {
     pub device: Option<PathBuf>,
     /// With none named, every key switches the markers.
-    pub keys: BTreeMap<Key, Action>,
+    pub keys: BTreeMap<Key, PedalAction>,
 }
 
 /// A key by the kernel's name for it, in any letter case and with or without `KEY_`.
@@ -69,7 +72,7 @@ pub struct Key(pub KeyCode);
 /// What a pedal's key does. `daemon/switches.rs` turns it into a switch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Action {
+pub enum PedalAction {
     Markers,
     Attention,
     Sound,
@@ -96,6 +99,7 @@ impl Default for Markers {
     fn default() -> Self {
         Self {
             confirm_ms: 100,
+            sensitivity: Sensitivity::Normal,
             shape: MarkerStyle::Auto,
             scale: 1.0,
             font: None,
@@ -123,8 +127,8 @@ impl Default for Sound {
 }
 
 impl Pedal {
-    pub fn action(&self, key: KeyCode) -> Option<Action> {
-        if self.keys.is_empty() { Some(Action::Markers) } else { self.keys.get(&Key(key)).copied() }
+    pub fn action(&self, key: KeyCode) -> Option<PedalAction> {
+        if self.keys.is_empty() { Some(PedalAction::Markers) } else { self.keys.get(&Key(key)).copied() }
     }
 }
 

@@ -101,6 +101,7 @@ impl LiveSettings {
             has_model: Mode::ALL.map(|mode| !self.models.is_off(mode)),
             fixed_area: self.picture.fixed_area(),
             confirm: self.markers.confirm(),
+            sensitivity: self.markers.sensitivity,
         }
     }
 }

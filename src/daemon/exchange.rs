@@ -158,7 +158,7 @@ mod tests {
         let inside = |x, y| area.contains(euclid::point2(x, y));
         let image = RgbImage::from_fn(64, 48, |x, y| Rgb([if inside(x, y) { (number % 200) as u8 } else { 255 }; 3]));
         let time = Timestamp::from_millis(1000 * number);
-        let target = Target { mode: Mode::Colon, area, sequence: 0 };
+        let target = Target::new(Mode::Colon, area);
         let info = FrameInfo { captured: time, time, period: None, layout: Layout::rgb(64, 48), target };
         writer.write(info, &(&image).into());
     }

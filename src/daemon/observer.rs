@@ -104,7 +104,10 @@ impl Snapshot {
         } else if !self.is_analysis_alive() {
             (Analysis::Off, Message::InternalFault)
         } else {
-            self.analysis.health.judge(self.now)
+            match self.analysis.health.judge(self.now) {
+                (Analysis::Active, _) if self.analysis.is_outside => (Analysis::Paused, Message::OutsideBody),
+                judged => judged,
+            }
         }
     }
 

@@ -53,7 +53,10 @@ impl Switchboard {
 
     /// See [`Switches::tick`].
     pub fn tick(&self, is_in_patient: bool) {
-        self.switches.lock().tick(self.clock.now(), is_in_patient, &self.settings.load().live);
+        let markers_came_back = self.switches.lock().tick(self.clock.now(), is_in_patient, &self.settings.load().live);
+        if markers_came_back {
+            log::info!("markers are on again, since the scope has been out of the patient");
+        }
     }
 
     /// See [`Switches::reconfigure`].

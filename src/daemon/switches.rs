@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Action, LiveSettings, ModeSetting};
+use crate::config::{LiveSettings, ModeSetting, PedalAction};
 use crate::time::Timestamp;
 use crate::time::budgets::SETUP_PAGE_MAX_AGE;
 
@@ -59,13 +59,13 @@ pub struct Switches {
     setup_since: Timestamp,
 }
 
-impl From<Action> for Switch {
-    fn from(action: Action) -> Self {
+impl From<PedalAction> for Switch {
+    fn from(action: PedalAction) -> Self {
         match action {
-            Action::Markers => Self::Markers { turn: Turn::Toggle },
-            Action::Attention => Self::Attention { turn: Turn::Toggle },
-            Action::Sound => Self::Sound { turn: Turn::Toggle },
-            Action::Mode => Self::Mode { mode: None },
+            PedalAction::Markers => Self::Markers { turn: Turn::Toggle },
+            PedalAction::Attention => Self::Attention { turn: Turn::Toggle },
+            PedalAction::Sound => Self::Sound { turn: Turn::Toggle },
+            PedalAction::Mode => Self::Mode { mode: None },
         }
     }
 }
@@ -114,8 +114,10 @@ impl Switches {
         }
     }
 
-    /// Lets switches lapse, so that the next patient is not examined without markers by oversight.
-    pub fn tick(&mut self, now: Timestamp, is_in_patient: bool, settings: &LiveSettings) {
+    /// Lets switches lapse, so that the next patient is not examined without markers by oversight. Returns whether
+    /// that has just switched the markers on.
+    pub fn tick(&mut self, now: Timestamp, is_in_patient: bool, settings: &LiveSettings) -> bool {
+        let were_off = !self.markers;
         if is_in_patient {
             self.last_in_use = now;
         }
@@ -125,28 +127,30 @@ impl Switches {
         if !SETUP_PAGE_MAX_AGE.is_fresh(self.setup_since, now) {
             self.setup = false;
         }
+        were_off && self.markers
     }
 
     /// A reload moves only the switches whose settings it changes.
     pub fn reconfigure(&mut self, old: &LiveSettings, new: &LiveSettings) {
+        let Self { attention, sound, mode, markers: _, setup: _, last_in_use: _, setup_since: _ } = self;
         if old.markers.attention != new.markers.attention {
-            self.attention = new.markers.attention;
+            *attention = new.markers.attention;
         }
         if old.sound.enabled != new.sound.enabled {
-            self.sound = new.sound.enabled;
+            *sound = new.sound.enabled;
         }
         if old.mode != new.mode {
-            self.mode = new.mode;
+            *mode = new.mode;
         }
     }
 }
 
 impl std::fmt::Display for Switches {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let [markers, attention, sound] =
-            [self.markers, self.attention, self.sound].map(|is_on| if is_on { "on" } else { "off" });
-        let mode = format!("{:?}", self.mode).to_lowercase();
-        let setup = if self.setup { ", set-up page on" } else { "" };
+        let Self { markers, attention, sound, setup, mode, last_in_use: _, setup_since: _ } = *self;
+        let [markers, attention, sound] = [markers, attention, sound].map(|is_on| if is_on { "on" } else { "off" });
+        let mode = format!("{mode:?}").to_lowercase();
+        let setup = if setup { ", set-up page on" } else { "" };
         write!(f, "mode {mode}, markers {markers}, attention {attention}, sound {sound}{setup}")
     }
 }
@@ -164,7 +168,7 @@ mod tests {
         let (config, mut rng) = (defaults(), fastrand::Rng::with_seed(1));
         for _ in 0..50 {
             let (mut switches, pressed, out) = (Switches::new(&config), rng.u64(..100), rng.u64(100..4000));
-            switches.set(Timestamp::from_millis(1000 * pressed), Action::Markers.into(), &config);
+            switches.set(Timestamp::from_millis(1000 * pressed), PedalAction::Markers.into(), &config);
             let back = (pressed..5000).find(|&now| {
                 // Short losses of the view are no withdrawal.
                 switches.tick(Timestamp::from_millis(1000 * now), now == out || (now < out && now % 20 == 0), &config);
@@ -181,7 +185,7 @@ mod tests {
             let config = LiveSettings { mode, ..defaults() };
             let mut switches = Switches::new(&config);
             assert_eq!(
-                [(); 3].map(|()| (switches.set(Timestamp::START, Action::Mode.into(), &config), switches.mode).1),
+                [(); 3].map(|()| (switches.set(Timestamp::START, PedalAction::Mode.into(), &config), switches.mode).1),
                 expected
             );
         }
@@ -191,7 +195,7 @@ mod tests {
     fn a_reload_leaves_alone_what_the_endoscopist_has_switched() {
         let (old, mut new) = (defaults(), defaults());
         let mut switches = Switches::new(&old);
-        switches.set(Timestamp::START, Action::Sound.into(), &old);
+        switches.set(Timestamp::START, PedalAction::Sound.into(), &old);
         new.markers.attention = true;
         switches.reconfigure(&old, &new);
         assert!(switches.attention && !switches.sound);

@@ -2,9 +2,14 @@
 
 pub mod attention;
 mod class;
+mod confirmation;
+mod light;
+mod likeness;
 pub mod outline;
 pub mod read;
+mod track;
 pub mod tracker;
+pub mod view;
 
 use std::time::Duration;
 
@@ -15,11 +20,14 @@ use crate::model::outputs::likeliest;
 use crate::pixels::geometry::{Bounds, xywh};
 use attention::Attention;
 use outline::Outline;
+use view::View;
 
 /// More lesions than this in one picture are noise; the largest are kept.
 pub const MAX_FINDINGS: usize = 8;
 
 pub const MAX_WALL_EDGES: usize = 6;
+/// A lesion does not sway the class of another if it has less than this share of that one's size.
+const MIN_NEIGHBOUR_SIZE: f32 = 0.15;
 
 pub type Findings = heapless::Vec<Finding, MAX_FINDINGS>;
 /// One probability for each of the card's classes; empty if the model gives no class.
@@ -47,13 +55,41 @@ pub struct Finding {
     /// The probability that it is a lesion, if the card has a calibration. Otherwise the peak of `lesion`.
     pub score: f32,
     pub probabilities: Probabilities,
-    /// The class may pass its threshold, but is not to be named: it could be a neighbour's, or is not steady yet.
-    pub is_withheld: bool,
+    /// Why its class is not to be named, even if that passes its threshold.
+    pub no_class: Option<NoClass>,
+    pub view: View,
     /// In video, how long the model has missed a lesion that is still marked.
     pub unseen_for: Duration,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NoClass {
+    /// It may not be a lesion at all.
+    Doubtful,
+    /// The class could be that of another lesion in view.
+    Neighbour,
+    /// Narrow-band light or dye, which the card does not list.
+    OtherLight,
+    Distant,
+    Blurred,
+    /// It may be stool, or lie under some.
+    Yellow,
+    /// In video: there are too few good views of this lesion, or they do not agree.
+    Unsettled,
+}
+
 impl Finding {
+    /// The first reason that is given stands.
+    pub fn withhold(&mut self, reason: NoClass) {
+        self.no_class.get_or_insert(reason);
+    }
+
+    /// Each cell of a classifier's map sees most of the picture, so a lesion can take on the class of another.
+    fn can_be_swayed_by(&self, other: Bounds) -> bool {
+        other != self.bounds() && other.area() > MIN_NEIGHBOUR_SIZE * self.bounds().area()
+    }
+
     pub fn bounds(&self) -> Bounds {
         Bounds::from_points(&self.outline)
     }
@@ -63,9 +99,9 @@ impl Finding {
         xywh(self.bounds().round().to_rect().to_u32())
     }
 
-    /// The class to show and its probability; `None` if it is uncertain or `normal`.
+    /// The class to show and its probability; `None` if it is withheld, under its threshold, or `normal`.
     pub fn label<'a>(&self, card: &'a Card) -> Option<(&'a str, f32)> {
-        if self.is_withheld {
+        if self.no_class.is_some() {
             return None;
         }
         let class = self.lesion_class(card)?;
@@ -76,8 +112,8 @@ impl Finding {
         (f64::from(probability) >= threshold && threshold < 1.0).then_some((name, probability))
     }
 
-    /// Whether the model leans to a class of lesion, but not enough to name it.
-    pub fn is_uncertain(&self, card: &Card) -> bool {
+    /// Whether the model leans to a class of lesion that is not named.
+    pub fn has_unnamed_class(&self, card: &Card) -> bool {
         self.lesion_class(card).is_some() && self.label(card).is_none()
     }
 

@@ -2,6 +2,7 @@
 
 use contour::ContourBuilder;
 
+use crate::model::calibration;
 use crate::model::outputs::Map;
 use crate::pixels::geometry::{Cells, Point, Rect};
 use crate::pixels::regions::Region;
@@ -63,6 +64,5 @@ fn isolated_logits(map: &Map, region: &Region, window: Cells, edge: f64) -> Vec<
 
 /// Logits are close to linear across an edge, where probabilities are close to a step.
 fn logit(probability: f32) -> f64 {
-    let probability = f64::from(probability).clamp(SATURATED, 1.0 - SATURATED);
-    (probability / (1.0 - probability)).ln()
+    calibration::logit(f64::from(probability).clamp(SATURATED, 1.0 - SATURATED))
 }

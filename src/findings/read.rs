@@ -2,18 +2,20 @@
 
 use super::attention::Attention;
 use super::outline::{Outline, trace};
-use super::{Finding, Findings, MAX_FINDINGS, MAX_WALL_EDGES, Probabilities, Reading};
-use crate::model::calibration::Evidence;
+use super::{Finding, Findings, MAX_FINDINGS, MAX_WALL_EDGES, NoClass, Probabilities, Reading};
+use crate::model::calibration::{Evidence, logit};
 use crate::model::card::{Card, MAX_CLASSES};
 use crate::model::outputs::{Map, Outputs, likeliest};
+use crate::model::sensitivity::{Level, OperatingPoint, Sensitivity};
 use crate::pixels::geometry::{Bounds, Rect};
 use crate::pixels::regions::{Region, regions};
 
 type Logits = heapless::Vec<f32, MAX_CLASSES>;
 
-/// A lesion does not sway another's class if it has less than this share of its size, or less of that class than this.
-const MIN_NEIGHBOUR_SIZE: f32 = 0.15;
+/// Two lesions lean to the same class if the other gives it more than this.
 const MIN_NEIGHBOUR_PROBABILITY: f32 = 0.6;
+/// With a calibrated score under this, a finding is too likely to be stool or a fold for its class to mean anything.
+const MIN_CLASS_SCORE: f32 = 0.85;
 /// FP16 cannot tell probabilities apart that lie nearer than this to 0 or 1, and back ends must agree on a score.
 const SATURATED: f32 = 1e-3;
 /// Keeps the logarithm of a class probability finite.
@@ -24,9 +26,10 @@ const WALL_LEVEL: f32 = 0.5;
 const MIN_WALL_SHARE: f32 = 0.005;
 
 /// What a model saw in a picture that filled `area` of its frame.
-pub fn reading(card: &Card, outputs: &Outputs, area: Rect) -> Reading {
+pub fn reading(card: &Card, outputs: &Outputs, area: Rect, sensitivity: Sensitivity) -> Reading {
+    let point = OperatingPoint::of(card, sensitivity);
     let Some(wall) = &outputs.wall else {
-        return lesions(card, outputs, area, |_| true);
+        return lesions(card, outputs, area, point, |_| true);
     };
     let mut parts = regions(wall.width, wall.height, |cell| wall.values[cell] >= WALL_LEVEL);
     parts.retain(|part| part.cells.len() as f32 >= MIN_WALL_SHARE * wall.values.len() as f32);
@@ -39,7 +42,7 @@ pub fn reading(card: &Card, outputs: &Outputs, area: Rect) -> Reading {
         |region: &Region| region.cells.iter().any(|&cell| is_wall[cell_under(cell, &outputs.lesion, wall)]);
     let is_speck = |edge: &Outline| Bounds::from_points(edge).area() < MIN_WALL_SHARE * area.area() as f32;
     let edges = parts.iter().flat_map(|part| trace(wall, part, WALL_LEVEL, area)).filter(|edge| !is_speck(edge));
-    Reading { wall: edges.take(MAX_WALL_EDGES).collect(), ..lesions(card, outputs, area, touches_wall) }
+    Reading { wall: edges.take(MAX_WALL_EDGES).collect(), ..lesions(card, outputs, area, point, touches_wall) }
 }
 
 /// A region of the `lesion` map, before the card's thresholds on its peak and its score.
@@ -51,8 +54,8 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    fn reaches(&self, peak: f64, score: f64) -> bool {
-        f64::from(self.peak) >= peak && f64::from(self.score) >= score
+    pub fn reaches(&self, level: Level) -> bool {
+        f64::from(self.peak) >= level.peak && f64::from(self.score) >= level.score
     }
 
     /// Its outer edge, for a picture that filled `area` of its frame.
@@ -85,10 +88,7 @@ fn edge_level(card: &Card, outputs: &Outputs) -> f32 {
 
 fn evidence(outputs: &Outputs, region: &Region) -> Evidence {
     let lesion = &outputs.lesion;
-    let logit = |cell: usize| {
-        let probability = lesion.values[cell].clamp(SATURATED, 1.0 - SATURATED);
-        (probability / (1.0 - probability)).ln()
-    };
+    let logit = |cell: usize| logit(lesion.values[cell].clamp(SATURATED, 1.0 - SATURATED).into()) as f32;
     let confidence = |map: &Map| mean_over(region, |cell| map.values[cell_under(cell, lesion, map)]);
     Evidence {
         lesion: mean_over(region, logit).into(),
@@ -101,8 +101,14 @@ fn mean_over(region: &Region, value: impl Fn(usize) -> f32) -> f32 {
 }
 
 /// The lesions, largest first. Only those for which `may_have_class` holds get probabilities.
-fn lesions(card: &Card, outputs: &Outputs, area: Rect, may_have_class: impl Fn(&Region) -> bool) -> Reading {
-    let (strong, faint) = split_by_strength(card, candidates(card, outputs));
+fn lesions(
+    card: &Card,
+    outputs: &Outputs,
+    area: Rect,
+    point: OperatingPoint,
+    may_have_class: impl Fn(&Region) -> bool,
+) -> Reading {
+    let (strong, faint) = split_by_strength(card, point, candidates(card, outputs));
     let is_only_lesion = strong.len() + faint.len() == 1;
     let finding = |(candidate, id): (&Candidate, u32)| {
         let mut logits = Logits::new();
@@ -116,10 +122,15 @@ fn lesions(card: &Card, outputs: &Outputs, area: Rect, may_have_class: impl Fn(&
     let mut findings: Findings = strong.iter().zip(1..).filter_map(finding).collect();
     let mut faint: Findings = faint.iter().zip(1..).filter_map(finding).collect();
 
-    let confident_class = |finding: &Finding| finding.probabilities.iter().position(|&p| p > MIN_NEIGHBOUR_PROBABILITY);
-    let neighbours: Vec<_> = findings.iter().map(|finding| (finding.bounds(), confident_class(finding))).collect();
-    for finding in findings.iter_mut().chain(&mut faint) {
-        finding.is_withheld = may_have_neighbours_class(finding, &neighbours);
+    for finding in &mut faint {
+        finding.withhold(NoClass::Doubtful);
+    }
+    for index in 0..findings.len() {
+        if card.calibration.is_some() && findings[index].score < MIN_CLASS_SCORE {
+            findings[index].withhold(NoClass::Doubtful);
+        } else if may_have_neighbours_class(&findings[index], &findings, &faint) {
+            findings[index].withhold(NoClass::Neighbour);
+        }
     }
     let attention = outputs.attention.as_ref().map(|logits| Attention::of(card, logits));
     let inside = outputs.inside.as_ref().map(|inside| inside.values[0]);
@@ -127,11 +138,13 @@ fn lesions(card: &Card, outputs: &Outputs, area: Rect, may_have_class: impl Fn(&
 }
 
 /// The candidates that pass the card's thresholds for a new lesion, and those that pass only the ones for keeping it.
-fn split_by_strength(card: &Card, mut candidates: Vec<Candidate>) -> (Vec<Candidate>, Vec<Candidate>) {
-    let thresholds = &card.thresholds;
-    candidates.retain(|candidate| candidate.reaches(thresholds.keep_level(), thresholds.least_kept_score()));
-    let (mut strong, mut faint): (Vec<_>, Vec<_>) =
-        candidates.into_iter().partition(|candidate| candidate.reaches(thresholds.peak, thresholds.least_score()));
+fn split_by_strength(
+    card: &Card,
+    point: OperatingPoint,
+    candidates: Vec<Candidate>,
+) -> (Vec<Candidate>, Vec<Candidate>) {
+    let kept = candidates.into_iter().filter(|candidate| candidate.reaches(point.keep));
+    let (mut strong, mut faint): (Vec<_>, Vec<_>) = kept.partition(|candidate| candidate.reaches(point.find));
     let limit = if card.single_lesion { 1 } else { MAX_FINDINGS };
     strong.truncate(limit);
     faint.truncate(limit - strong.len());
@@ -150,14 +163,12 @@ fn class_logits(card: &Card, outputs: &Outputs, region: &Region, is_only_lesion:
     }
 }
 
-/// Each cell of `attention` sees most of the picture, so a lesion can take on the class of another. That is ruled
-/// out only if the other has a different class, or is far smaller.
-fn may_have_neighbours_class(finding: &Finding, lesions: &[(Bounds, Option<usize>)]) -> bool {
-    let bounds = finding.bounds();
-    let class = likeliest(&finding.probabilities);
-    lesions.iter().any(|&(other, its_class)| {
-        other != bounds && class.is_some() && its_class == class && other.area() > MIN_NEIGHBOUR_SIZE * bounds.area()
-    })
+/// That is ruled out only if each neighbour is far smaller, or does not lean to the same class. What a faint one
+/// leans to cannot be told.
+fn may_have_neighbours_class(finding: &Finding, findings: &[Finding], faint: &[Finding]) -> bool {
+    let Some(class) = likeliest(&finding.probabilities) else { return false };
+    let leans_alike = |other: &&Finding| other.probabilities.get(class).is_some_and(|&p| p > MIN_NEIGHBOUR_PROBABILITY);
+    findings.iter().filter(leans_alike).chain(faint).any(|other| finding.can_be_swayed_by(other.bounds()))
 }
 
 /// The class logits averaged over one region.

@@ -22,11 +22,19 @@ pub struct Calibration {
 
 impl Calibration {
     pub fn probability(&self, evidence: Evidence) -> f64 {
-        let logit = self.bias + self.lesion * evidence.lesion + self.confidence * evidence.confidence;
-        1.0 / (1.0 + (-logit).exp())
+        sigmoid(self.bias + self.lesion * evidence.lesion + self.confidence * evidence.confidence)
     }
 
     pub fn is_finite(&self) -> bool {
         [self.bias, self.lesion, self.confidence].iter().all(|weight| weight.is_finite())
     }
+}
+
+/// The log odds of a probability; infinite at 0 and at 1.
+pub fn logit(probability: f64) -> f64 {
+    (probability / (1.0 - probability)).ln()
+}
+
+pub fn sigmoid(logit: f64) -> f64 {
+    1.0 / (1.0 + (-logit).exp())
 }

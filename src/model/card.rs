@@ -14,6 +14,7 @@ pub const FORMAT: u32 = 1;
 pub const MAX_CLASSES: usize = 16;
 const INPUT_SIDES: RangeInclusive<u32> = 16..=2048;
 const TEMPERATURES: RangeInclusive<f64> = 0.01..=100.0;
+const EVEN_ODDS: f64 = 0.5;
 /// The class that means "no lesion". It is never shown as a label.
 pub const NORMAL: &str = "normal";
 
@@ -96,7 +97,9 @@ pub struct Thresholds {
     pub keep_score: Option<f64>,
     /// A region is a finding only if it covers this share of the picture.
     pub area: f64,
-    /// Below this probability a class is uncertain.
+    /// A picture is from outside the body if the model's `inside` output is under this.
+    pub inside: f64,
+    /// Below this probability a class is not named.
     pub class: f64,
     /// Class logits are divided by this, so that a probability says how often such a call is right.
     pub temperature: f64,
@@ -117,6 +120,7 @@ impl Default for Thresholds {
             score: None,
             keep_score: None,
             area: 0.001,
+            inside: 0.2,
             class: 0.7,
             temperature: 1.0,
             class_by_name: BTreeMap::new(),
@@ -128,14 +132,6 @@ impl Default for Thresholds {
 impl Thresholds {
     pub fn keep_level(&self) -> f64 {
         self.keep.unwrap_or(self.lesion.midpoint(self.peak)).min(self.peak)
-    }
-
-    pub fn least_score(&self) -> f64 {
-        self.score.unwrap_or(0.0)
-    }
-
-    pub fn least_kept_score(&self) -> f64 {
-        self.keep_score.unwrap_or(self.least_score() / 2.0).min(self.least_score())
     }
 
     /// The probability from which a class is shown.
@@ -170,7 +166,7 @@ pub struct Reference {
 pub struct Provenance {
     /// The terms on which the weights may be used.
     pub terms: String,
-    /// The light modes that the model has seen.
+    /// The light modes that the model has seen. A colon model names a class only in one of these.
     pub light: Vec<String>,
     /// Each training set, with its credit and terms.
     pub data: Vec<String>,
@@ -211,12 +207,13 @@ impl Card {
             score,
             keep_score,
             area,
+            inside,
             class,
             temperature,
             class_by_name,
             lesion_by_class,
         } = &self.thresholds;
-        let required = [("lesion", lesion), ("peak", peak), ("area", area), ("class", class)];
+        let required = [("lesion", lesion), ("peak", peak), ("area", area), ("inside", inside), ("class", class)];
         let optional = [("keep", keep), ("score", score), ("keep_score", keep_score)];
         let given = optional.into_iter().filter_map(|(key, level)| Some((key, level.as_ref()?)));
         for (key, &level) in required.into_iter().chain(given) {
@@ -239,6 +236,16 @@ impl Card {
         }
         let advice = did_you_mean(name, self.classes.iter().map(String::as_str));
         Err(KeyError::because(key, format!("`{name}` is not one of the card's classes{advice}")))
+    }
+
+    /// The score from which a region is a finding.
+    pub fn least_score(&self) -> f64 {
+        self.thresholds.score.unwrap_or(if self.calibration.is_some() { EVEN_ODDS } else { 0.0 })
+    }
+
+    /// The score from which a region keeps a lesion marked.
+    pub fn least_kept_score(&self) -> f64 {
+        self.thresholds.keep_score.unwrap_or(self.least_score() / 2.0).min(self.least_score())
     }
 
     /// Where `normal` stands among the classes.

@@ -3,3 +3,4 @@
 pub mod calibration;
 pub mod card;
 pub mod outputs;
+pub mod sensitivity;

@@ -63,6 +63,7 @@ messages! {
     ColourBars colour_bars "colour bars",
     Noise noise "the picture is noise",
     RedOut red_out "lens against the wall",
+    OutsideBody outside_body "outside the body",
     UltrasoundPicture ultrasound_picture "ultrasound picture, in colon mode",
     OpticalPicture optical_picture "optical picture, in EUS mode",
     ModelSlow model_slow "the model is slow; markers may be missing",
@@ -77,7 +78,7 @@ messages! {
     Eus eus "EUS",
     ResearchOnly research_only "research use only",
     Simulated simulated "trained on SIMULATED images",
-    Uncertain uncertain "uncertain",
+    LayerNotNamed uncertain "layer not named",
     Attention attention "Attention",
     NoRoom no_room "no room for the attention map",
     NoAttention no_attention "this model has no attention map",
@@ -113,6 +114,7 @@ impl From<Pause> for Message {
             Pause::OtherModality(Mode::Eus) => Self::UltrasoundPicture,
             Pause::OtherModality(Mode::Colon) => Self::OpticalPicture,
             Pause::NoModel(_) => Self::NoModel,
+            Pause::OutsideBody => Self::OutsideBody,
         }
     }
 }

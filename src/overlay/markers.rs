@@ -85,7 +85,9 @@ pub fn markers(style: &Style, card: &Card, reading: &Reading, layout: Layout, ar
 /// The words beside a marker and their colour, if it has any.
 fn label(style: &Style, card: &Card, finding: &Finding) -> Option<(String, Ink)> {
     let Some((class, probability)) = finding.label(card) else {
-        return finding.is_uncertain(card).then(|| (style.message(Message::Uncertain).into(), WHITE));
+        // Beside a polyp, any word of doubt reads as doubt about the polyp, so its outline stands alone.
+        let lacks_layer = card.mode == Mode::Eus && finding.has_unnamed_class(card);
+        return lacks_layer.then(|| (style.message(Message::LayerNotNamed).into(), WHITE));
     };
     let class = style.labels.class(class);
     if card.mode == Mode::Colon {

@@ -28,7 +28,7 @@ pub enum Tone {
 pub struct StatusText {
     pub state: Message,
     pub tone: Tone,
-    /// The reason for the state, the model and its provenance.
+    /// The reason for the state, the model and its provenance, and then any notes.
     pub details: Vec<String>,
     /// Warnings that hold whatever the state.
     pub tags: Vec<Message>,

@@ -3,6 +3,8 @@
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::routing::Target;
+use crate::findings::view::Preview;
 use crate::findings::{Reading, read};
 use crate::inference::by_backend::ModelsByBackend;
 use crate::inference::engine::Engine;
@@ -10,7 +12,6 @@ use crate::inference::select::{self, EngineChoice, LoadStage, Settings};
 use crate::model::card::{Card, Mode};
 use crate::model::outputs::Outputs;
 use crate::pixels::frame::Frame;
-use crate::pixels::geometry::Rect;
 use crate::pixels::input::ModelInput;
 use crate::scene::motion::LumaThumbnail;
 
@@ -20,6 +21,7 @@ pub struct Analyser {
     pub choice: EngineChoice,
     engine: Box<dyn Engine>,
     input: ModelInput,
+    preview: Preview,
 }
 
 /// All that tracking needs to know of one picture.
@@ -67,7 +69,7 @@ impl Analyser {
     pub fn new(models: &ModelsByBackend, engine: Box<dyn Engine>, choice: EngineChoice) -> Self {
         let card = models.for_backend(choice.backend).card.clone();
         let input = ModelInput::new(card.input.width, card.input.height);
-        Self { card, choice, engine, input }
+        Self { preview: Preview::new(card.input), card, choice, engine, input }
     }
 
     pub fn for_mode(analysers: &mut [Self], mode: Mode) -> anyhow::Result<&mut Self> {
@@ -75,28 +77,44 @@ impl Analyser {
         found.with_context(|| format!("no {mode} model is loaded"))
     }
 
-    /// `picture` was cut from `area` of its frame, and findings are in that frame's pixels. Also gives the model's
+    /// `picture` was cut from the target's area of its frame, and findings are in that frame's pixels. Also gives the model's
     /// raw outputs.
     pub fn analyse(
         &mut self,
         picture: &Frame,
-        area: Rect,
+        target: Target,
         timer: &mut impl StepTimer,
     ) -> anyhow::Result<(Reading, &Outputs)> {
-        self.input.write(picture, self.engine.input());
+        let tensor = self.engine.input();
+        self.input.write(picture, tensor);
+        // Blur, distance and light are matters of optics.
+        let judges_views = self.card.mode == Mode::Colon;
+        if judges_views {
+            self.preview.take(self.card.input, tensor);
+        }
         timer.finished(Step::Input);
         let outputs = self.engine.run()?;
         timer.finished(Step::Engine);
         // NaN passes no threshold, so it would read as "no lesion".
         ensure!(outputs.is_finite(), "the model `{}` answered with NaN or infinity", self.card.name);
-        let reading = read::reading(&self.card, outputs, area);
+        let mut reading = read::reading(&self.card, outputs, target.area, target.sensitivity);
+        if judges_views {
+            for finding in reading.findings.iter_mut().chain(&mut reading.faint) {
+                self.preview.judge(&self.card, target.area, finding);
+            }
+        }
         timer.finished(Step::Findings);
         Ok((reading, outputs))
     }
 
     /// As [`Self::analyse`], with what tracking needs for a frame of a video.
-    pub fn observe(&mut self, picture: &Frame, area: Rect, timer: &mut impl StepTimer) -> anyhow::Result<Observation> {
-        let (reading, _) = self.analyse(picture, area, timer)?;
+    pub fn observe(
+        &mut self,
+        picture: &Frame,
+        target: Target,
+        timer: &mut impl StepTimer,
+    ) -> anyhow::Result<Observation> {
+        let (reading, _) = self.analyse(picture, target, timer)?;
         let luma_thumbnail = LumaThumbnail::of(picture);
         timer.finished(Step::Texture);
         Ok(Observation { reading, luma_thumbnail })

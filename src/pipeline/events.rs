@@ -42,7 +42,7 @@ pub(super) struct EventSource {
 }
 
 impl EventSource {
-    pub fn on_survey(&mut self, decision: Result<Mode, Pause>) -> Vec<Event> {
+    pub fn on_decision(&mut self, decision: Result<Mode, Pause>) -> Vec<Event> {
         let mut events = if decision.is_err() { self.unmark_all() } else { Vec::new() };
         if self.decision != Some(decision) {
             self.decision = Some(decision);

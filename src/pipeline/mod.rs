@@ -13,19 +13,23 @@
 
 pub mod analyser;
 pub mod events;
+pub mod location;
 pub mod routing;
 
 use std::time::Duration;
 
 use self::analyser::{Analyser, Observation, Step, StepTimer, Untimed};
 use self::events::{Event, EventSource};
+use self::location::{Location, LocationTracker};
 use self::routing::{Pause, Router, Routing, Target};
-use crate::findings::Reading;
 use crate::findings::tracker::Tracker;
+use crate::findings::{NoClass, Reading};
 use crate::model::card::{Card, Mode};
 use crate::model::outputs::Outputs;
+use crate::model::sensitivity::Sensitivity;
 use crate::pixels::frame::Frame;
 use crate::pixels::geometry::Rect;
+use crate::scene::content::Content;
 use crate::scene::free_space::FreeSpace;
 use crate::scene::motion::Texture;
 use crate::scene::survey::{Survey, Surveyor};
@@ -40,15 +44,22 @@ pub struct Settings {
     pub has_model: [bool; 2],
     /// The picture area, where the configuration gives it.
     pub fixed_area: Option<Rect>,
-    /// How long a lesion must be seen before it is marked.
+    /// How long a doubtful lesion must be seen before it is marked.
     pub confirm: Duration,
+    pub sensitivity: Sensitivity,
 }
 
 impl Settings {
     /// One model, an area that is found automatically, and no wait for confirmation.
     pub fn for_mode(mode: Mode) -> Self {
         let has_model = Mode::ALL.map(|other| other == mode);
-        Self { mode: Some(mode), has_model, fixed_area: None, confirm: Duration::ZERO }
+        Self {
+            mode: Some(mode),
+            has_model,
+            fixed_area: None,
+            confirm: Duration::ZERO,
+            sensitivity: Sensitivity::Normal,
+        }
     }
 }
 
@@ -58,6 +69,8 @@ pub struct Pipeline {
     settings: Settings,
     surveyor: Surveyor,
     survey: Option<Survey>,
+    /// `None` unless the last result came from a model with an `inside` output.
+    location: Option<LocationTracker>,
     tracker: Tracker,
     /// The [`Target::sequence`] that the tracker's lesions belong to.
     tracked_sequence: Option<u32>,
@@ -80,7 +93,7 @@ pub struct Outcome {
     /// The survey that the frame was routed by.
     pub survey: Survey,
     pub target: Result<Target, Pause>,
-    /// Empty if the frame was not analysed.
+    /// Empty if the frame was not analysed. Outside the body it holds only `inside`.
     pub reading: Reading,
     /// `None` for a still, and for a frame that was not analysed.
     pub texture: Option<Texture>,
@@ -103,7 +116,8 @@ impl Pipeline {
             settings,
             surveyor: Surveyor::new(settings.fixed_area),
             survey: None,
-            tracker: Tracker::new(settings.confirm),
+            location: None,
+            tracker: Tracker::new(settings.confirm, settings.sensitivity),
             tracked_sequence: None,
             events: EventSource::default(),
             router: Router::default(),
@@ -114,6 +128,7 @@ impl Pipeline {
         self.settings = settings;
         self.surveyor.fixed_area = settings.fixed_area;
         self.tracker.confirm = settings.confirm;
+        self.tracker.sensitivity = settings.sensitivity;
     }
 
     /// What a [`Router`] needs to know.
@@ -126,11 +141,35 @@ impl Pipeline {
         self.surveyor.free_space()
     }
 
+    pub fn is_outside(&self) -> bool {
+        self.location.is_some_and(|tracker| tracker.location == Location::Outside)
+    }
+
+    /// Whether a patient is being examined. A frozen picture may be the last one of an examination that has ended.
+    pub fn is_in_patient(&self) -> bool {
+        let Some(survey) = self.survey else { return false };
+        let is_live = matches!(survey.content, Content::Picture | Content::RedOut) && !survey.is_frozen;
+        let is_models_picture =
+            !matches!(routing::decide(&survey, &self.settings), Err(Pause::OtherModality(_) | Pause::NoModel(_)));
+        match self.location {
+            Some(tracker) if is_models_picture => is_live && tracker.is_in_patient(),
+            _ => is_live && survey.looks_like_tissue,
+        }
+    }
+
     /// Surveys a frame whose [`Route::needs_survey`](routing::Route::needs_survey) was set.
     pub fn on_thumbnail(&mut self, time: Timestamp, thumbnail: &Thumbnail) -> Vec<Event> {
-        let survey = self.surveyor.observe(time, thumbnail);
-        self.survey = Some(survey);
-        self.events.on_survey(routing::decide(&survey, &self.settings).map(|(mode, _)| mode))
+        self.survey = Some(self.surveyor.observe(time, thumbnail));
+        self.announce_decision()
+    }
+
+    fn announce_decision(&mut self) -> Vec<Event> {
+        let Some(survey) = self.survey else { return Vec::new() };
+        let decision = match routing::decide(&survey, &self.settings) {
+            Ok(_) if self.is_outside() => Err(Pause::OutsideBody),
+            decision => decision.map(|(mode, _)| mode),
+        };
+        self.events.on_decision(decision)
     }
 
     /// Tracks what the model with this `card` saw in the frame of this `time`.
@@ -148,15 +187,38 @@ impl Pipeline {
         }
         let texture = Texture::new(&observation.luma_thumbnail, target.area);
         timer.finished(Step::Texture);
-        let reading = self.tracker.observe(card, time, &texture, observation.reading);
-        let events = self.events.on_findings(card, &reading.findings);
+        let mut reading = observation.reading;
+        let was_outside = self.is_outside();
+        self.update_location(time, card, reading.inside);
+        let mut events = if self.is_outside() == was_outside { Vec::new() } else { self.announce_decision() };
+        if looks_outside(card.thresholds.inside, &reading) {
+            // Until the scope counts as out, such a frame can keep a marker but cannot start one.
+            reading.faint = std::mem::take(&mut reading.findings);
+            reading.faint.iter_mut().for_each(|finding| finding.withhold(NoClass::Doubtful));
+        }
+        let mut reading = self.tracker.observe(card, time, &texture, reading);
+        if self.is_outside() {
+            reading = Reading { inside: reading.inside, ..Reading::default() };
+        }
+        events.extend(self.events.on_findings(card, &reading.findings));
         timer.finished(Step::Tracking);
         Update { reading, texture, events }
+    }
+
+    fn update_location(&mut self, time: Timestamp, card: &Card, inside: Option<f32>) {
+        match (&mut self.location, inside) {
+            (Some(tracker), Some(inside)) => tracker.observe(time, card, inside),
+            (None, Some(inside)) => {
+                self.location = Some(LocationTracker::new(time, Location::of_frame(card.thresholds.inside, inside)))
+            }
+            (_, None) => self.location = None,
+        }
     }
 
     /// For when the model stops or another takes over. Identities are not used again.
     pub fn forget_lesions(&mut self) -> Vec<Event> {
         self.tracker.clear();
+        self.location = None;
         self.events.unmark_all()
     }
 
@@ -183,11 +245,14 @@ impl Pipeline {
         let mut outcome = Outcome { survey, target: route.target, reading: Reading::default(), texture: None, events };
         if let Ok(target) = route.target {
             let analyser = Analyser::for_mode(analysers, target.mode)?;
-            let observation = analyser.observe(&frame.crop(target.area), target.area, timer)?;
+            let observation = analyser.observe(&frame.crop(target.area), target, timer)?;
             let update = self.on_result(time, target, &analyser.card, observation, timer);
             outcome.reading = update.reading;
             outcome.texture = Some(update.texture);
             outcome.events.extend(update.events);
+            if self.is_outside() {
+                outcome.target = Err(Pause::OutsideBody);
+            }
         }
         Ok(outcome)
     }
@@ -201,13 +266,24 @@ pub fn process_still<'a>(
 ) -> anyhow::Result<StillOutcome<'a>> {
     let mut surveyor = Surveyor::new(settings.fixed_area);
     let survey = surveyor.still(&Thumbnail::of(frame));
-    let target = routing::decide(&survey, settings).map(|(mode, area)| Target { mode, area, sequence: 0 });
+    let target = routing::decide(&survey, settings)
+        .map(|(mode, area)| Target { sensitivity: settings.sensitivity, ..Target::new(mode, area) });
     let outcome = Outcome { survey, target, reading: Reading::default(), texture: None, events: Vec::new() };
     let mut still = StillOutcome { outcome, free_space: surveyor.free_space().clone(), outputs: None };
-    if let Ok(Target { mode, area, .. }) = target {
-        let (reading, outputs) = Analyser::for_mode(analysers, mode)?.analyse(&frame.crop(area), area, &mut Untimed)?;
+    let Ok(target) = target else { return Ok(still) };
+    let analyser = Analyser::for_mode(analysers, target.mode)?;
+    let min_inside = analyser.card.thresholds.inside;
+    let (reading, outputs) = analyser.analyse(&frame.crop(target.area), target, &mut Untimed)?;
+    if looks_outside(min_inside, &reading) {
+        still.outcome.target = Err(Pause::OutsideBody);
+        still.outcome.reading.inside = reading.inside;
+    } else {
         still.outcome.reading = reading;
         still.outputs = Some(outputs);
     }
     Ok(still)
+}
+
+fn looks_outside(threshold: f64, reading: &Reading) -> bool {
+    reading.inside.is_some_and(|inside| Location::of_frame(threshold, inside) == Location::Outside)
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use crate::model::card::Mode;
+use crate::model::sensitivity::Sensitivity;
 use crate::pixels::format::Layout;
 use crate::pixels::geometry::Rect;
 use crate::scene::content::Content;
@@ -29,11 +30,19 @@ pub struct Routing {
 pub struct Target {
     pub mode: Mode,
     pub area: Rect,
+    pub sensitivity: Sensitivity,
     /// Rises after each pause, change of mode and change of signal. Lesions are tracked only within one sequence.
     pub sequence: u32,
 }
 
-/// Why no model sees a frame.
+impl Target {
+    /// At the card's own thresholds, for a picture that is part of no video.
+    pub fn new(mode: Mode, area: Rect) -> Self {
+        Self { mode, area, sensitivity: Sensitivity::Normal, sequence: 0 }
+    }
+}
+
+/// Why a frame is not searched for lesions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pause {
     NoPicture,
@@ -44,6 +53,8 @@ pub enum Pause {
     OtherModality(Mode),
     /// The model that the picture calls for is switched off.
     NoModel(Mode),
+    /// The model says so, and goes on looking at each frame for the way in.
+    OutsideBody,
 }
 
 /// What is to be done with one frame.
@@ -77,7 +88,8 @@ impl Router {
             self.last_mode = mode;
             self.sequence = self.sequence.wrapping_add(1);
         }
-        let target = decision.map(|(mode, area)| Target { mode, area, sequence: self.sequence });
+        let sensitivity = routing.settings.sensitivity;
+        let target = decision.map(|(mode, area)| Target { mode, area, sensitivity, sequence: self.sequence });
         Route { needs_survey, survey, target }
     }
 

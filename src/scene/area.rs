@@ -1,17 +1,14 @@
 //! Finds the endoscope's picture on a processor's screen, among text, insets and banners.
 //!
-//! An optical picture is the largest connected region of lit cells, after an erosion has removed the text.
+//! An optical picture is a connected region of lit cells, after an erosion has removed the text.
 
 use std::time::Duration;
 
 use image::RgbImage;
 
-use super::backdrop::{Backdrop, is_near};
-use super::modality;
+use super::backdrop::Backdrop;
+use super::screen::Screen;
 use super::thumbnail::Thumbnail;
-use super::tiles::Tiles;
-use super::ultrasound;
-use crate::model::card::Mode;
 use crate::pixels::format::Layout;
 use crate::pixels::geometry::{Cells, Rect, iou};
 use crate::pixels::regions::regions;
@@ -21,18 +18,12 @@ use crate::time::Timestamp;
 
 /// Anything thinner than twice this many cells is lettering or a line.
 const EROSION: usize = 2;
-/// A smaller share of the frame is an icon or a thumbnail, not the picture.
-const MIN_SHARE: f32 = 0.06;
 /// A region that is more than this many times smaller than the largest is no piece of the picture.
 const MAX_PIECE_RATIO: usize = 10;
 /// A cell is lit if it is this many levels brighter than the backdrop's black.
 const LIT_MARGIN: u8 = 12;
 /// A cell whose red lies this many levels over its blue is tissue, however dark it is.
 const TISSUE_RED_EXCESS: i32 = 6;
-/// A cell is part of a graphic if its green or blue lies this far over its red, and a neighbour has the same colour
-/// to within the tolerance. Narrow-band light is green too, but never this even.
-const GRAPHIC_COLOUR_EXCESS: i32 = 70;
-const GRAPHIC_TOLERANCE: u8 = 3;
 
 /// A picture has an edge if, this many cells inside it, more than one cell in `EDGE_LIT_ONE_IN` is brighter than
 /// black by `EDGE_LIT_MARGIN`.
@@ -49,24 +40,10 @@ const SAME_AREA_IOU: f32 = 0.97;
 /// How long the picture must stay smaller before that counts as a new scope and not a dark scene.
 const SHRINK_AFTER: Duration = Duration::from_secs(3);
 
-/// The picture area in one frame, with an even corner; `None` if nothing on it is lit like a picture.
+/// The largest picture's area in one frame, with an even corner; `None` if nothing on it is lit like a picture.
 pub fn find(thumbnail: &Thumbnail) -> Option<Rect> {
-    let image = thumbnail.to_rgb();
-    let tiles = Tiles::of(&image);
-    find_in(thumbnail, &image, &tiles, modality::of(&tiles))
-}
-
-/// `image` and `tiles` are the thumbnail's. The modality decides how the area is looked for.
-pub(super) fn find_in(thumbnail: &Thumbnail, image: &RgbImage, tiles: &Tiles, modality: Option<Mode>) -> Option<Rect> {
-    let cells = if modality == Some(Mode::Eus) { ultrasound::find(image, tiles) } else { find_optical(image) }?;
-    let frame = thumbnail.source().rect();
-    let in_pixels = |cell: usize| cell as u32 * thumbnail.step();
-    let left = in_pixels(cells.min.x) & !1;
-    let top = in_pixels(cells.min.y) & !1;
-    let right = in_pixels(cells.max.x).min(frame.width());
-    let bottom = in_pixels(cells.max.y).min(frame.height());
-    let area: Rect = euclid::rect(left, top, right - left, bottom - top);
-    (area.area() as f32 >= MIN_SHARE * frame.area() as f32).then_some(area)
+    let screen = Screen::new(thumbnail, thumbnail.to_rgb(), None);
+    screen.pictures(screen.modality()).first().map(|&picture| screen.in_frame(picture))
 }
 
 /// Whether the picture is lit right up to each side of `smaller` that has moved in from `larger`. A new scope's
@@ -86,34 +63,37 @@ pub(super) fn has_edges(image: &RgbImage, larger: Cells, smaller: Cells) -> bool
         && (max.y + EDGE_INSET > larger.max.y || is_row_lit(max.y - 1 - EDGE_INSET))
 }
 
-/// The cells of a thumbnail that an optical picture covers.
-fn find_optical(image: &RgbImage) -> Option<Cells> {
+/// The cells of a thumbnail that each optical picture covers, largest first.
+pub(super) fn optical_pictures(image: &RgbImage) -> Vec<Cells> {
     let (width, height) = (image.width() as usize, image.height() as usize);
     let solid = erode(&lit_cells(image), width, height);
-    let parts = regions(width, height, |cell| solid[cell]);
-    let largest = parts.first()?;
-    // A banner or a dark fold can cut the picture in pieces, which then stand above or within each other.
-    let mut cells = largest.bounds;
-    for part in parts.iter().filter(|part| part.cells.len() * MAX_PIECE_RATIO >= largest.cells.len()) {
-        if largest.bounds.x_range().contains(&part.bounds.center().x) {
-            cells = cells.union(&part.bounds);
+    let mut parts = regions(width, height, |cell| solid[cell]);
+    let largest = parts.first().map_or(0, |part| part.cells.len());
+    parts.retain(|part| part.cells.len() * MAX_PIECE_RATIO >= largest);
+    let mut pictures: Vec<Cells> = Vec::new();
+    for part in parts {
+        // A banner or a dark fold can cut a picture in pieces, which then stand above or within each other.
+        match pictures.iter_mut().find(|picture| picture.x_range().contains(&part.bounds.center().x)) {
+            Some(picture) => *picture = picture.union(&part.bounds),
+            None => pictures.push(part.bounds),
         }
     }
-    Some(Cells::new(cells.min.map(|cell| cell.saturating_sub(EROSION)), cells.max.map(|cell| cell + EROSION)))
+    let dilated = |cells: Cells| {
+        let max = cells.max.map(|cell| cell + EROSION).min(euclid::point2(width, height));
+        Cells::new(cells.min.map(|cell| cell.saturating_sub(EROSION)), max)
+    };
+    pictures.into_iter().map(dilated).collect()
 }
 
 /// Which cells could be tissue: neither the screen's backdrop nor a graphic.
 fn lit_cells(image: &RgbImage) -> Vec<bool> {
     let backdrop = Backdrop::of(image);
-    let is_lit = |(x, y, pixel): (u32, u32, &image::Rgb<u8>)| {
+    let is_lit = |pixel: &image::Rgb<u8>| {
         let [r, g, b] = pixel.0.map(i32::from);
-        let matches =
-            |x, y| image.get_pixel_checked(x, y).is_some_and(|other| is_near(other.0, pixel.0, GRAPHIC_TOLERANCE));
-        let is_graphic = g.max(b) > r + GRAPHIC_COLOUR_EXCESS && (matches(x + 1, y) || matches(x, y + 1));
         let is_reddish = r >= b + TISSUE_RED_EXCESS && r >= g;
-        !is_graphic && (is_reddish || backdrop.is_lit(pixel.0, LIT_MARGIN))
+        is_reddish || backdrop.is_lit(pixel.0, LIT_MARGIN)
     };
-    image.enumerate_pixels().map(is_lit).collect()
+    image.pixels().map(is_lit).collect()
 }
 
 /// Morphological erosion: keeps the cells whose whole neighbourhood is set. The frame's edge wears nothing away.
@@ -134,6 +114,18 @@ pub struct AreaTracker {
 }
 
 impl AreaTracker {
+    /// The area for frames of this layout.
+    pub fn held(&self, layout: Layout) -> Option<Rect> {
+        if self.layout == Some(layout) { self.area } else { None }
+    }
+
+    /// For when the rest of the area has been shown to be no part of the picture, so that there is no need to wait.
+    pub fn cut_down_to(&mut self, part: Rect) {
+        if self.area.is_some_and(|area| overlap(area, part) <= MOVED_BELOW_IOU) {
+            self.area = Some(part);
+        }
+    }
+
     /// `has_edges` is given the area that is held and a smaller one, and says whether that ends as a picture does.
     pub fn observe(
         &mut self,
@@ -175,6 +167,6 @@ impl AreaTracker {
     }
 }
 
-fn overlap(a: Rect, b: Rect) -> f32 {
+pub(super) fn overlap(a: Rect, b: Rect) -> f32 {
     iou(&a.to_f32().to_box2d(), &b.to_f32().to_box2d())
 }

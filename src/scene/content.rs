@@ -109,7 +109,7 @@ fn mean(image: &RgbImage, of: Cells) -> [f32; 3] {
 }
 
 /// Whether all of [`BAR_COLOURS`] are there. Doppler and dyes bring some of them, but never all.
-fn has_bars(image: &RgbImage) -> bool {
+pub(super) fn has_bars(image: &RgbImage) -> bool {
     let mut counts = [0; 8];
     let mut lit = 0;
     for pixel in image.pixels().step_by(SAMPLE_STEP) {

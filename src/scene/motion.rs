@@ -33,7 +33,9 @@ const MIN_FINE_CORRELATION: f32 = 0.26;
 /// A picture whose cells differ by fewer levels than this on average is the same scene, even if it is too plain to
 /// match.
 const SAME_SCENE_LEVELS: f32 = 18.0;
-/// Beyond twice that difference, the correlation that is needed rises by 1 for this many levels.
+/// One that differs by fewer than this has not changed at all.
+const UNCHANGED_LEVELS: f32 = 4.0;
+/// Beyond twice `SAME_SCENE_LEVELS`, the correlation that is needed rises by 1 for this many levels.
 const LEVELS_PER_CORRELATION: f32 = 200.0;
 /// What each cell of shift costs in correlation. Along a straight fold every shift fits as well as the next, and the
 /// shortest should then win.
@@ -129,6 +131,24 @@ impl Texture {
 
     /// How far what lay round `place` has moved in `later`; `None` if that shows another scene.
     pub fn shift(&self, later: &Self, place: Point) -> Option<Shift> {
+        self.find(later, place).or_else(|| self.scene_shift(later))
+    }
+
+    /// How far the picture as a whole has moved; `None` if `later` shows another scene.
+    pub fn scene_shift(&self, later: &Self) -> Option<Shift> {
+        let is_same_scene = self.mean_absolute_difference(later) < SAME_SCENE_LEVELS;
+        self.find(later, self.area.to_f32().center()).or(is_same_scene.then(Shift::zero))
+    }
+
+    /// The mean luma round a place.
+    pub fn brightness_at(&self, place: Point) -> u8 {
+        let within = place - self.area.origin.to_f32();
+        let cell = |at: f32, length: u32| ((at / length as f32 * COARSE_SIDE as f32) as usize).min(COARSE_SIDE - 1);
+        self.brightness[cell(within.y, self.area.height())][cell(within.x, self.area.width())]
+    }
+
+    /// As [`Self::shift`], but only if that very tissue is recognised in `later`.
+    pub fn find(&self, later: &Self, place: Point) -> Option<Shift> {
         let cell = self.area.size.to_f32() / SIDE as f32;
         let within = place - self.area.origin.to_f32();
         let centre = [within.x / cell.width, within.y / cell.height];
@@ -141,8 +161,16 @@ impl Texture {
         let extra = (difference - 2.0 * SAME_SCENE_LEVELS).max(0.0) / LEVELS_PER_CORRELATION;
         if coarse.correlation >= MIN_COARSE_CORRELATION + extra || fine.correlation >= MIN_FINE_CORRELATION + extra {
             let [x, y] = fine.shift;
-            Some(Shift::new(x * cell.width, y * cell.height))
-        } else if difference < SAME_SCENE_LEVELS {
+            // The area grows as more of the picture is lit, so the two need not have the same one.
+            let later_cell = later.area.size.to_f32() / SIDE as f32;
+            let found = Shift::new((centre[0] + x) * later_cell.width, (centre[1] + y) * later_cell.height);
+            let is_same_area = self.area == later.area;
+            Some(if is_same_area {
+                Shift::new(x * cell.width, y * cell.height)
+            } else {
+                later.area.origin.to_f32() + found - place
+            })
+        } else if difference < UNCHANGED_LEVELS {
             Some(Shift::zero())
         } else {
             None

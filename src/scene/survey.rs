@@ -2,22 +2,23 @@
 
 use std::time::Duration;
 
-use image::RgbImage;
-
+use super::activity::Activity;
 use super::area::{self, AreaTracker};
 use super::content::{Content, ContentGate};
 use super::free_space::{FreeSpace, FreeSpaceHistory};
 use super::freeze::FreezeDetector;
-use super::modality;
+use super::modality::ModalityTracker;
+use super::screen::Screen;
 use super::thumbnail::Thumbnail;
-use super::tiles::Tiles;
 use crate::model::card::Mode;
 use crate::pixels::format::Layout;
-use crate::pixels::geometry::{Cells, Rect};
+use crate::pixels::geometry::Rect;
 use crate::time::Timestamp;
 
-/// Mucosa is at least this red, and a room seldom is.
+/// Mucosa in white light is at least this red, and a room seldom is.
 const TISSUE_TINT: f32 = 0.12;
+/// A picture that overlaps the area by this intersection over union is in its place.
+const IN_PLACE_IOU: f32 = 0.75;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Survey {
@@ -28,8 +29,8 @@ pub struct Survey {
     /// The mode whose model is made for this kind of picture; `None` if that cannot be told.
     pub modality: Option<Mode>,
     pub content: Content,
-    /// Whether the scope seems to be in a patient.
-    pub is_tissue: bool,
+    /// Whether it is a scan, or has the colour of mucosa. It stands in for a model's `inside` output.
+    pub looks_like_tissue: bool,
     /// Whether a video's picture has stopped changing.
     pub is_frozen: bool,
 }
@@ -37,24 +38,20 @@ pub struct Survey {
 impl Survey {
     /// Surveys one frame by itself. [`Surveyor`] does it for a video.
     pub fn of(thumbnail: &Thumbnail) -> Self {
-        Self::measure(thumbnail, &thumbnail.to_rgb(), None)
+        Self::of_largest(&Screen::new(thumbnail, thumbnail.to_rgb(), None))
     }
 
-    /// A `fixed` area counts only if the frame holds it.
-    fn measure(thumbnail: &Thumbnail, image: &RgbImage, fixed: Option<Rect>) -> Self {
-        let layout = thumbnail.source();
-        let fixed = fixed.filter(|area| layout.rect().contains_rect(area));
-        let tiles = match fixed {
-            Some(area) => Tiles::of(&crop(image, thumbnail.cells(area))),
-            None => Tiles::of(image),
-        };
-        let modality = modality::of(&tiles);
-        let area = fixed.or_else(|| area::find_in(thumbnail, image, &tiles, modality));
-        let content = Content::of(image, area.map(|area| thumbnail.cells(area)));
-        let is_tissue = matches!(content, Content::Picture | Content::RedOut)
-            && (modality == Some(Mode::Eus) || tiles.tint().red > TISSUE_TINT);
-        let survey = Self { layout, area, modality, content, is_tissue, is_frozen: false };
-        if content.is_test_signal() { Self { area: fixed, modality: None, ..survey } } else { survey }
+    fn of_largest(screen: &Screen) -> Self {
+        let largest = || screen.pictures(screen.modality()).first().map(|&picture| screen.in_frame(picture));
+        Self::of_area(screen, screen.fixed_area.or_else(largest))
+    }
+
+    fn of_area(screen: &Screen, area: Option<Rect>) -> Self {
+        let modality = screen.modality();
+        let content = Content::of(&screen.image, area.map(|area| screen.cells(area)));
+        let looks_like_tissue = modality == Some(Mode::Eus) || screen.tiles.tint().red > TISSUE_TINT;
+        let survey = Self { layout: screen.layout(), area, modality, content, looks_like_tissue, is_frozen: false };
+        if content.is_test_signal() { Self { area: screen.fixed_area, modality: None, ..survey } } else { survey }
     }
 
     /// The picture area, or the whole frame where none was found.
@@ -63,30 +60,30 @@ impl Survey {
     }
 }
 
-fn crop(image: &RgbImage, cells: Cells) -> RgbImage {
-    let cells = cells.to_rect().to_u32();
-    image::imageops::crop_imm(image, cells.min_x(), cells.min_y(), cells.width(), cells.height()).to_image()
-}
-
 /// Surveys a video, holding its answers steady.
 #[derive(Debug, Default)]
 pub struct Surveyor {
     /// The picture area, where the configuration gives it.
     pub fixed_area: Option<Rect>,
+    activity: Activity,
     areas: AreaTracker,
+    modality: ModalityTracker,
     gate: ContentGate,
     freeze: FreezeDetector,
     free_space: FreeSpaceHistory,
-    modality: Option<Mode>,
-    /// Since when every survey has seen the other modality.
-    other_modality_since: Option<Timestamp>,
+}
+
+/// The picture that one survey of a video has chosen.
+#[derive(Clone, Copy)]
+struct Choice {
+    area: Rect,
+    /// Whether it was cut out of a larger region, the rest of which stands still.
+    is_cut_out: bool,
 }
 
 impl Surveyor {
     /// How often a video is surveyed.
     pub const INTERVAL: Duration = Duration::from_millis(100);
-    /// How long the other modality must be seen before it counts: two surveys, even if the second is a frame early.
-    const SWITCH_AFTER: Duration = Duration::from_millis(60);
 
     pub fn new(fixed_area: Option<Rect>) -> Self {
         Self { fixed_area, ..Self::default() }
@@ -101,53 +98,68 @@ impl Surveyor {
     pub fn still(&mut self, thumbnail: &Thumbnail) -> Survey {
         let image = thumbnail.to_rgb();
         self.free_space.observe(Timestamp::START, FreeSpace::of(&image, thumbnail.step(), thumbnail.source().rect()));
-        Survey::measure(thumbnail, &image, self.fixed_area)
+        Survey::of_largest(&Screen::new(thumbnail, image, self.fixed_area))
     }
 
     pub fn observe(&mut self, now: Timestamp, thumbnail: &Thumbnail) -> Survey {
-        let image = thumbnail.to_rgb();
-        let seen = Survey::measure(thumbnail, &image, self.fixed_area);
-        self.update_modality(now, &seen);
-        let area = self.update_area(now, &seen, thumbnail, &image);
-        let is_unchanged = area.is_some_and(|area| self.freeze.observe(now, &image, thumbnail.cells(area)));
+        let (image, frame) = (thumbnail.to_rgb(), thumbnail.source().rect());
+        let free_space = FreeSpace::of(&image, thumbnail.step(), frame);
+        let mut screen = Screen::new(thumbnail, image, self.fixed_area);
+        self.activity.observe(&screen.image);
+        screen.prefer_what_moves(&self.activity, self.modality.mode());
+        let screen = &screen;
+        let choice = self.choose(screen);
+        let seen = Survey::of_area(screen, choice.map(|choice| choice.area));
+        self.update_modality(now, screen, &seen);
+        let area = screen.fixed_area.or_else(|| self.update_area(now, screen, &seen, choice));
+        let is_unchanged = area.is_some_and(|area| self.freeze.observe(now, &screen.image, screen.cells(area)));
         let is_frozen = is_unchanged && matches!(seen.content, Content::Picture | Content::RedOut);
-        self.free_space.forget_unless_of(seen.layout.rect());
+        self.free_space.forget_unless_of(frame);
         // A test signal covers the screen only while it lasts, so the status need not keep off it.
         if !seen.content.is_test_signal() {
-            self.free_space.observe(now, FreeSpace::of(&image, thumbnail.step(), seen.layout.rect()));
+            self.free_space.observe(now, free_space);
         }
         let content = self.gate.observe(now, seen.content);
-        Survey { area, modality: self.modality, content, is_frozen, ..seen }
+        Survey { area, modality: self.modality.mode(), content, is_frozen, ..seen }
     }
 
-    fn update_modality(&mut self, now: Timestamp, seen: &Survey) {
-        let is_first = self.modality.is_none();
-        let is_other = seen.modality.is_some() && seen.modality != self.modality;
-        if !is_other || (seen.content == Content::Blank && !is_first) {
-            self.other_modality_since = None;
-            return;
+    fn choose(&mut self, screen: &Screen) -> Option<Choice> {
+        if let Some(area) = screen.fixed_area {
+            return Some(Choice { area, is_cut_out: false });
         }
-        let since = *self.other_modality_since.get_or_insert(now);
-        if is_first || now.since(since) >= Self::SWITCH_AFTER {
-            self.modality = seen.modality;
-            self.other_modality_since = None;
-            // The other modality has its own place on the screen.
+        // The other modality has its own place on the screen.
+        let held = self.areas.held(screen.layout()).filter(|_| self.was_sought_rightly(screen));
+        let held = held.map(|area| screen.cells(area));
+        let picture = self.activity.choose(&screen.pictures(screen.modality()), held)?;
+        let part = self.activity.live_part(&screen.image, picture, held).filter(|&part| screen.is_picture_sized(part));
+        Some(Choice { area: screen.in_frame(part.unwrap_or(picture)), is_cut_out: part.is_some() })
+    }
+
+    /// Whether pictures were looked for in the way that suits the modality in effect. Where the screen's modality
+    /// cannot be told, they are looked for as optical ones.
+    fn was_sought_rightly(&self, screen: &Screen) -> bool {
+        screen.modality().unwrap_or(Mode::Colon) == self.modality.mode().unwrap_or(Mode::Colon)
+    }
+
+    fn update_modality(&mut self, now: Timestamp, screen: &Screen, seen: &Survey) {
+        let says_nothing =
+            seen.modality.is_none() || (seen.content == Content::Blank && self.modality.mode().is_some());
+        let appearance = if says_nothing { None } else { screen.appearance };
+        let held = screen.fixed_area.or(self.areas.held(seen.layout));
+        let is_in_place = seen.area.zip(held).is_some_and(|(seen, held)| area::overlap(seen, held) >= IN_PLACE_IOU);
+        if self.modality.observe(now, appearance, is_in_place) {
             self.areas = AreaTracker::default();
         }
     }
 
-    fn update_area(&mut self, now: Timestamp, seen: &Survey, thumbnail: &Thumbnail, image: &RgbImage) -> Option<Rect> {
-        // An area counts only if it was looked for in the way that suits the modality in effect. With no modality,
-        // it was looked for as an optical picture.
-        let was_sought_rightly =
-            seen.modality == self.modality || (seen.modality.is_none() && self.modality == Some(Mode::Colon));
-        let found = if was_sought_rightly && seen.content != Content::Blank { seen.area } else { None };
+    fn update_area(&mut self, now: Timestamp, screen: &Screen, seen: &Survey, choice: Option<Choice>) -> Option<Rect> {
+        let found = if self.was_sought_rightly(screen) && seen.content != Content::Blank { seen.area } else { None };
+        if let (Some(part), Some(Choice { is_cut_out: true, .. })) = (found, choice) {
+            self.areas.cut_down_to(part);
+        }
         // A scan fades out on every side, so only an optical picture can be asked for an edge.
-        let has_edges = |from: Rect, to: Rect| {
-            self.modality == Some(Mode::Eus) || area::has_edges(image, thumbnail.cells(from), thumbnail.cells(to))
-        };
-        let tracked = self.areas.observe(now, seen.layout, found, has_edges);
-        let is_fixed = self.fixed_area.is_some() && seen.area == self.fixed_area;
-        if is_fixed { self.fixed_area } else { tracked }
+        let is_scan = self.modality.mode() == Some(Mode::Eus);
+        let has_edges = |from, to| is_scan || area::has_edges(&screen.image, screen.cells(from), screen.cells(to));
+        self.areas.observe(now, seen.layout, found, has_edges)
     }
 }

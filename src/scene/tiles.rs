@@ -1,6 +1,7 @@
 //! A thumbnail in small squares, each measured for colour and grain.
 
 use image::RgbImage;
+use serde::{Deserialize, Serialize};
 
 use crate::pixels::colour::luma;
 
@@ -35,10 +36,11 @@ pub struct Tile {
     pub tint: Tint,
     /// How far a typical cell stands out from its neighbours, as a share of the brightness.
     pub grain: f32,
+    pub brightness: f32,
 }
 
 /// How far red and blue lie above green, as shares of the brightness. Grey is zero.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tint {
     pub red: f32,
     pub blue: f32,
@@ -50,11 +52,16 @@ impl Tint {
         Self { red: (r - g) / brightness, blue: (b - g) / brightness }
     }
 
+    pub fn median(tints: &[Self]) -> Self {
+        Self { red: median(tints.iter().map(|tint| tint.red)), blue: median(tints.iter().map(|tint| tint.blue)) }
+    }
+
     pub fn distance(self, other: Self) -> f32 {
         (self.red - other.red).abs().max((self.blue - other.blue).abs())
     }
 }
 
+#[derive(Clone)]
 pub struct Tiles {
     pub columns: usize,
     pub rows: usize,
@@ -69,16 +76,29 @@ impl Tiles {
         Self { columns, rows, all: all.collect() }
     }
 
-    /// The median of a measure over the picture, which cursors, Doppler and insets cannot move far.
-    pub fn median(&self, measure: impl Fn(&Tile) -> f32) -> f32 {
-        let mut values: Vec<f32> = self.all.iter().flatten().map(measure).collect();
-        let middle = values.len() / 2;
-        if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(middle, f32::total_cmp).1 }
-    }
-
+    /// The median over the picture, which cursors and insets cannot move far.
     pub fn tint(&self) -> Tint {
-        Tint { red: self.median(|tile| tile.tint.red), blue: self.median(|tile| tile.tint.blue) }
+        Tile::median(self.all.iter().flatten().copied()).tint
     }
+}
+
+impl Tile {
+    /// The median of each measure.
+    pub fn median(tiles: impl IntoIterator<Item = Self>) -> Self {
+        let tiles: Vec<Self> = tiles.into_iter().collect();
+        Self {
+            tint: Tint::median(&tiles.iter().map(|tile| tile.tint).collect::<Vec<_>>()),
+            grain: median(tiles.iter().map(|tile| tile.grain)),
+            brightness: median(tiles.iter().map(|tile| tile.brightness)),
+        }
+    }
+}
+
+/// Zero if there are no values.
+pub fn median(values: impl Iterator<Item = f32>) -> f32 {
+    let mut values: Vec<f32> = values.collect();
+    let middle = values.len() / 2;
+    if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(middle, f32::total_cmp).1 }
 }
 
 fn brightness([r, g, b]: [f32; 3]) -> f32 {
@@ -100,7 +120,7 @@ fn measure(image: &RgbImage, left: usize, top: usize) -> Option<Tile> {
         return None;
     }
     let grain = median_second_difference(&lumas) / (brightness(mean) + GRAIN_BRIGHTNESS_FLOOR);
-    Some(Tile { tint: Tint::of(mean), grain })
+    Some(Tile { tint: Tint::of(mean), grain, brightness: brightness(mean) })
 }
 
 /// Whether a tile is neither backdrop, lettering nor a graphic.

@@ -21,6 +21,8 @@ const MIN_ECHO_SHARE: f32 = 0.07;
 const MIN_ECHO_LEVELS: u16 = 2;
 /// The commonest brightness outside the scan is the backdrop's if more than one cell in this many has it.
 const BACKDROP_ONE_IN: u32 = 20;
+/// The levels above it are its noise while each is more than one part in this many as common.
+const NOISE_ONE_IN: u32 = 8;
 /// A lone arc of wall makes a long box, which the model's square input would distort.
 const MAX_ASPECT: f32 = 1.4;
 /// Text is at least this bright.
@@ -71,8 +73,16 @@ fn grow_over_faint_echoes(image: &RgbImage, tint: Tint, mut cells: Cells) -> Cel
     cells
 }
 
-/// The commonest brightness outside `cells`, if there is enough outside to tell.
-fn backdrop_level(image: &RgbImage, cells: Cells) -> Option<i16> {
+/// The brightness of the screen round a scan.
+#[derive(Clone, Copy)]
+struct BackdropLevel {
+    commonest: i16,
+    /// By how many levels an analogue link makes it stray.
+    noise: i16,
+}
+
+/// `None` if there is too little outside `cells` to tell.
+fn backdrop_level(image: &RgbImage, cells: Cells) -> Option<BackdropLevel> {
     let mut counts = [0; 256];
     for (x, y, pixel) in image.enumerate_pixels() {
         if !cells.contains([x as usize, y as usize].into()) {
@@ -80,26 +90,30 @@ fn backdrop_level(image: &RgbImage, cells: Cells) -> Option<i16> {
         }
     }
     let commonest: i16 = (0..256).max_by_key(|&level| counts[level as usize])?;
-    (BACKDROP_ONE_IN * counts[commonest as usize] > image.width() * image.height()).then_some(commonest)
+    let peak = counts[commonest as usize];
+    let noise =
+        counts[commonest as usize + 1..].iter().take_while(|&&count| NOISE_ONE_IN * count > peak).count() as i16;
+    (BACKDROP_ONE_IN * peak > image.width() * image.height()).then_some(BackdropLevel { commonest, noise })
 }
 
 /// Whether a row or column holds echoes, or the even grey that a scanner shows where there are none.
 fn is_scan(
     image: &RgbImage,
     tint: Tint,
-    backdrop: Option<i16>,
+    backdrop: Option<BackdropLevel>,
     line: impl ExactSizeIterator<Item = (usize, usize)> + Clone,
 ) -> bool {
     let pixels = line.map(|(x, y)| image.get_pixel(x as u32, y as u32).0);
     let has_tint = |pixel: [u8; 3]| Tint::of(pixel.map(f32::from)).distance(tint) < MAX_TINT_DISTANCE;
-    let is_echo =
-        |&(pixel, next): &([u8; 3], [u8; 3])| luma(pixel).abs_diff(luma(next)) >= MIN_ECHO_LEVELS && has_tint(pixel);
+    let min_echo = MIN_ECHO_LEVELS + backdrop.map_or(0, |level| 2 * level.noise.unsigned_abs());
+    let is_echo = |&(pixel, next): &([u8; 3], [u8; 3])| luma(pixel).abs_diff(luma(next)) >= min_echo && has_tint(pixel);
     let echoes = pixels.clone().zip(pixels.clone().skip(1)).filter(is_echo).count();
     if echoes as f32 >= MIN_ECHO_SHARE * pixels.len() as f32 {
         return true;
     }
     // The even grey is lighter than the backdrop along more than two thirds of the line.
-    let is_lighter = |&pixel: &[u8; 3]| backdrop.is_some_and(|level| luma(pixel) > level) && has_tint(pixel);
+    let is_lighter =
+        |&pixel: &[u8; 3]| backdrop.is_some_and(|level| luma(pixel) > level.commonest + level.noise) && has_tint(pixel);
     3 * pixels.clone().filter(is_lighter).count() > 2 * pixels.len()
 }
 

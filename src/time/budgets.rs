@@ -33,7 +33,8 @@ pub const DISPLAY_STALLED_AFTER: Duration = seconds(3);
 
 // What is drawn on it
 
-/// The default of `[latency] max_result_age_ms`: a marker goes when its frame is older than this.
+/// The default of `[latency] max_result_age_ms`: a marker goes when the last frame in which the model saw its lesion
+/// is older than this.
 pub const DEFAULT_MAX_RESULT_AGE_MS: u64 = 150;
 /// The status and the state of analysis are published every 20 ms. One that is older than this is not believed.
 pub const STATUS_MAX_AGE: MaxAge = MaxAge(seconds(1));

@@ -44,8 +44,8 @@ fn a_video_is_tracked_and_rendered_whatever_its_name() {
     let output = endocart(folder.path()).args(["analyze", name, "--render", "marked.mp4"]).output().unwrap();
     assert!(output.status.success(), "{}", stderr(&output));
     let ids: Vec<_> = json_lines(&output).iter().map(|line| line["findings"][0]["id"].as_u64()).collect();
-    // At 15 frames a second, the third frame is the first after 100 ms of confirmation.
-    assert_eq!(ids, [vec![None; 2], vec![Some(1); 10]].concat());
+    // A plain polyp is confirmed by its second frame.
+    assert_eq!(ids, [vec![None], vec![Some(1); 11]].concat());
     let frames = gst_launch(
         folder.path(),
         &format!("filesrc location=marked.mp4 ! decodebin ! videoconvert ! {} ! fdsink", caps("RGB")),

@@ -17,6 +17,7 @@ mod pipeline;
 mod policy;
 mod privacy;
 mod real_data;
+mod real_video;
 mod recovery;
 mod reference;
 mod service;

@@ -5,6 +5,7 @@ use std::fs;
 
 use endocart::phantom::{self, Scene};
 use image::RgbImage;
+use image::imageops::unsharpen;
 use serde_json::{Value, json};
 
 use crate::kit::*;
@@ -15,7 +16,8 @@ const LEAD_IN: usize = 40;
 /// A polyp that comes into view, colour bars, and the polyp again.
 fn scenes() -> Vec<RgbImage> {
     let mut scope = phantom::colon::Live::new(12, 432, 344);
-    let mut at = |step: u8| Screen::of(&scope.picture(1.2 + 0.08 * f32::from(step))).image;
+    // At this size the phantom is too smooth to earn a class without a processor's sharpening.
+    let mut at = |step: u8| unsharpen(&Screen::of(&scope.picture(1.2 + 0.08 * f32::from(step))).image, 3.0, 0);
     let bars = colour_bars(WIDTH, HEIGHT);
     let mut frames: Vec<_> = (0..18).map(&mut at).collect();
     frames.extend(std::iter::repeat_n(bars, 4));

@@ -9,6 +9,7 @@ use endocart::findings::Finding;
 use endocart::inference::bundled;
 use endocart::model::card::Mode;
 use endocart::pipeline::analyser::{Analyser, Untimed};
+use endocart::pipeline::routing::Target;
 use endocart::pixels::frame::Frame;
 use endocart::pixels::geometry::iou;
 use endocart::pixels::input::ModelInput;
@@ -62,7 +63,8 @@ fn every_format_and_colorimetry_gives_the_model_the_same_input_and_findings() {
     let mut look = |frame: &Frame| {
         let (picture, mut tensor) = (frame.crop(screen.area), vec![0.0; 3 * 256 * 256]);
         ModelInput::new(256, 256).write(&picture, &mut tensor);
-        let findings = analyser.observe(&picture, screen.area, &mut Untimed).unwrap().reading.findings;
+        let findings =
+            analyser.observe(&picture, Target::new(Mode::Colon, screen.area), &mut Untimed).unwrap().reading.findings;
         let label = |finding: &Finding| finding.label(&analyser.card).map(|(name, _)| name.to_owned());
         (tensor, findings.iter().map(|finding| (finding.bounds(), label(finding))).collect::<Vec<_>>())
     };

@@ -109,11 +109,12 @@ fn the_daemons_markers_are_timed_and_the_page_stands_alone() {
     let links = Loop::shared_memory(&format, &format);
     let _daemon = links.daemon("markers.confirm_ms = 200\nlatency.max_result_age_ms = 1000");
     let options = ["--config", "cart.toml", "--warm-up", "60", "--hold-ms", "1200", "--html", "page.html"];
-    let options = [&options[..], &["--name", "<script>cart"]].concat();
+    let options = [&options[..], &["--name", "<script>cart", "--confirm-ms", "60"]].concat();
     let mut runs = (0..8).map(|_| report(&links.measure(4.0, &options)));
     let report = runs.find(|report| report.measured.lesions.marked > 0).expect("no run saw a marker");
     let (whole, net) = (report.measured.marker_delay_ms, report.measured.marker_delay_less_confirmation_ms);
-    assert!(whole.min.unwrap() >= 200.0 && (whole.p50.unwrap() - net.p50.unwrap() - 200.0).abs() < 0.01);
+    // Even a plain lesion waits for its second frame.
+    assert!(whole.min.unwrap() >= 60.0 && (whole.p50.unwrap() - net.p50.unwrap() - 60.0).abs() < 0.01);
     let page = fs::read_to_string(links.folder.path().join("page.html")).unwrap();
     assert!(page.contains(&report.subject.models[0].sha256["int8"]) && page.matches("<svg").count() == 4);
     assert!(!page.contains("<script") && page.matches(" src=").count() == page.matches(" src=\"data:").count());

@@ -8,6 +8,7 @@ use endocart::model::card::Precision::{self, Fp16, Fp32, Int8};
 use endocart::model::card::{InputSize, Mode};
 use endocart::model::outputs::{Map, Outputs};
 use endocart::pipeline::analyser::{Analyser, Untimed};
+use endocart::pipeline::routing::Target;
 
 use crate::support::model_with;
 
@@ -102,7 +103,9 @@ fn the_card_and_the_input_size_follow_the_model_that_really_loaded() {
         let mut analyser = Analyser::new(&by_backend, engine, choice);
         assert_eq!(analyser.card, expected.card);
         let picture = image::RgbImage::new(100, 80);
-        analyser.analyse(&(&picture).into(), euclid::rect(0, 0, 100, 80), &mut Untimed).unwrap();
+        analyser
+            .analyse(&(&picture).into(), Target::new(Mode::Colon, euclid::rect(0, 0, 100, 80)), &mut Untimed)
+            .unwrap();
     }
     let names = |setting| by_backend.possible(setting).iter().map(|model| &*model.card.name).collect::<Vec<_>>();
     assert_eq!([Backend::Auto, TensorRt, Cpu].map(names), [vec!["large", "small"], vec!["large"], vec!["small"]]);

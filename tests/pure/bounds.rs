@@ -38,6 +38,18 @@ fn a_marker_goes_150_ms_after_its_frame_and_the_status_follows() {
 }
 
 #[test]
+fn a_bridged_marker_goes_150_ms_after_its_lesion_was_last_seen() {
+    let mut daemon = Daemon::new(Screen::polyp());
+    let lesion = daemon.screen.lesion.unwrap();
+    daemon.result_of_missed_lesion(1020, 1000, 100);
+    let seen = [1050, 1051].map(|now| {
+        daemon.tick(now);
+        is_marked(&daemon.show(now, 5).unwrap(), lesion)
+    });
+    assert_eq!(seen, [true, false]);
+}
+
+#[test]
 fn a_frame_older_than_50_ms_is_skipped_for_100_ms_and_then_shown_under_video_delayed() {
     let mut daemon = Daemon::new(Screen::polyp());
     let area = daemon.screen.area;

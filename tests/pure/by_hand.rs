@@ -90,9 +90,15 @@ impl Daemon {
 
     /// The model has found the screen's lesion in the frame that was captured at `captured`.
     pub fn result(&mut self, now: u64, captured: u64) {
+        self.result_of_missed_lesion(now, captured, 0);
+    }
+
+    /// The same, but the model last saw the lesion `unseen_ms` before that frame.
+    pub fn result_of_missed_lesion(&mut self, now: u64, captured: u64, unseen_ms: u64) {
         self.analysis.health.note_result(at(now), at(captured), None);
         let lesion = self.screen.lesion.unwrap().to_f32();
-        let finding = round_finding(lesion.center().x, lesion.center().y, lesion.width() / 2.0, &[]);
+        let mut finding = round_finding(lesion.center().x, lesion.center().y, lesion.width() / 2.0, &[]);
+        finding.unseen_for = std::time::Duration::from_millis(unseen_ms);
         let reading = Reading { findings: [finding].into_iter().collect(), ..Reading::default() };
         let (frame, area) = (Frame::from(&self.screen.image), self.screen.area);
         let markers = overlay::markers(&self.snapshot.settings.style, &card(), &reading, frame.layout, area);

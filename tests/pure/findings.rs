@@ -1,10 +1,11 @@
-use endocart::findings::read::reading;
+use endocart::findings::{NoClass, read};
 use endocart::model::calibration::Calibration;
 use endocart::model::card::Card;
 use endocart::model::outputs::{Map, Outputs};
+use endocart::model::sensitivity::Sensitivity;
 use endocart::pixels::geometry::{Point, Rect};
 
-use crate::card;
+use crate::{card, reading};
 
 const AREA: Rect = euclid::rect(100, 20, 640, 320);
 
@@ -85,7 +86,8 @@ fn a_calibrated_score_decides_between_finding_faint_and_nothing() {
 
 #[test]
 fn a_map_that_saturates_in_fp16_gets_the_score_that_it_has_in_fp32() {
-    let card = Card { calibration: Some(Calibration { bias: -6.0, lesion: 1.0, confidence: 0.0 }), ..card() };
+    let mut card = Card { calibration: Some(Calibration { bias: -6.0, lesion: 1.0, confidence: 0.0 }), ..card() };
+    card.thresholds.score = Some(0.0);
     let score = |level: f32| {
         let values = (0..64).map(|cell| if cell < 32 { level } else { 0.0 }).collect();
         let outputs = Outputs { lesion: Map { width: 8, height: 8, values }, ..Outputs::default() };
@@ -139,4 +141,35 @@ fn no_layer_is_named_unless_a_wall_touches_the_tumour() {
     assert_eq!(layer(&[[30.0, 20.0, 12.0, 1.0]]), Some(("SM", 90.0)));
     assert_eq!(layer(&[[48.0, 48.0, 12.0, 1.0]]), None);
     assert_eq!(layer(&[]), None);
+}
+
+#[test]
+fn sensitivity_moves_the_threshold_with_or_without_a_calibration() {
+    let counts = |card: &Card, outputs: &Outputs| {
+        let settings = [Sensitivity::High, Sensitivity::Normal, Sensitivity::Low];
+        settings.map(|sensitivity| read::reading(card, outputs, AREA, sensitivity).findings.len())
+    };
+    let places = |[a, b, c]: [f32; 3]| discs(&[[16.0, 16.0, 9.0, a], [48.0, 16.0, 8.0, b], [16.0, 48.0, 7.0, c]]);
+    let mut card = card();
+    assert_eq!(counts(&card, &Outputs { lesion: places([0.8, 0.93, 0.99]), ..Outputs::default() }), [3, 2, 1]);
+    card.calibration = Some(Calibration { bias: 0.0, lesion: 0.0, confidence: 1.0 });
+    card.thresholds.score = Some(0.5);
+    let confidence = Some(Map { width: 2, height: 2, values: vec![-1.0, 1.0, 1.2, 0.0] });
+    assert_eq!(counts(&card, &Outputs { lesion: places([1.0; 3]), confidence, ..Outputs::default() }), [3, 2, 1]);
+}
+
+#[test]
+fn a_doubtful_finding_gets_no_class_and_neither_does_one_beside_a_faint_region() {
+    let mut card = card();
+    card.calibration = Some(Calibration { bias: 0.0, lesion: 0.0, confidence: 1.0 });
+    card.thresholds.score = Some(0.5);
+    let reason = |own: f32, neighbours: f32| {
+        let lesion = discs(&[[16.0, 32.0, 9.0, 1.0], [48.0, 32.0, 8.0, 1.0]]);
+        let confidence = Some(Map { width: 2, height: 1, values: vec![own, neighbours] });
+        let outputs = Outputs { lesion, confidence, attention: classes(&[0.0, 0.0, 5.0]), ..Outputs::default() };
+        reading(&card, &outputs, AREA).findings[0].no_class
+    };
+    assert_eq!(reason(5.0, -9.0), None);
+    assert_eq!(reason(0.5, -9.0), Some(NoClass::Doubtful));
+    assert_eq!(reason(5.0, -0.5), Some(NoClass::Neighbour));
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use endocart::daemon::analysis::health::{Demand, ModelState};
 use endocart::daemon::settings::Settings;
 use endocart::daemon::threads::Component;
-use endocart::findings::read::reading;
+use endocart::findings::NoClass;
 use endocart::inference::bundled;
 use endocart::inference::select::{Backend, EngineChoice, LoadStage};
 use endocart::model::card::{Card, Mode, Precision, Thresholds};
@@ -24,6 +24,7 @@ use image::{GrayImage, RgbImage};
 
 use crate::by_hand::{Daemon, at};
 use crate::kit::{HEIGHT, Screen, WIDTH};
+use crate::reading;
 
 const SCREENS: [&str; 9] = ["on", "brackets", "starting", "paused", "degraded", "off", "tags", "setup", "notice"];
 
@@ -97,7 +98,7 @@ fn screen(name: &str, mode: Mode, still: &Still, (width, height): (u32, u32)) ->
     let pixels = &mut FrameMut::from(&mut image);
     if name == "brackets" {
         style.marker = MarkerStyle::Brackets;
-        reading.findings[0].is_withheld = true;
+        reading.findings[0].withhold(NoClass::Unsettled);
     }
     if ["on", "brackets", "degraded"].contains(&name) {
         overlay::markers(&style, &card, &reading, layout, area).apply(pixels);

@@ -3,20 +3,25 @@
 
 mod bounds;
 mod by_hand;
+mod class;
 mod findings;
 mod golden;
 #[path = "../kit/mod.rs"]
 mod kit;
+mod location;
 mod overlay;
 mod pipeline;
 mod pixels;
 mod structure;
 mod tracker;
+mod view;
 
-use endocart::findings::Finding;
+use endocart::findings::{Finding, Reading, read};
 use endocart::inference::bundled;
 use endocart::model::card::{Card, Mode, Thresholds};
-use endocart::pixels::geometry::Point;
+use endocart::model::outputs::Outputs;
+use endocart::model::sensitivity::Sensitivity;
+use endocart::pixels::geometry::{Point, Rect};
 
 /// Classes: normal, non-neoplastic, neoplastic.
 fn card() -> Card {
@@ -25,6 +30,10 @@ fn card() -> Card {
         calibration: None,
         ..bundled::model(Mode::Colon).card
     }
+}
+
+fn reading(card: &Card, outputs: &Outputs, area: Rect) -> Reading {
+    read::reading(card, outputs, area, Sensitivity::Normal)
 }
 
 fn round_finding(x: f32, y: f32, radius: f32, probabilities: &[f32]) -> Finding {

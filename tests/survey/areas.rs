@@ -183,3 +183,78 @@ fn text_typed_on_a_black_screen_takes_its_room_and_a_blue_screen_takes_none() {
             && surveyor.free_space().is_free(euclid::rect(20, 400, 300, 200))
     );
 }
+
+fn assert_area(screen: &RgbImage, area: Rect, modality: Mode, name: &str) {
+    let found = target(&Survey::of(&thumbnail(screen)));
+    assert!(found.is_some_and(|found| found.0 == modality && overlap(found.1, area) > 0.93), "{name}: {found:?}");
+}
+
+/// Some real pictures too, where they are at hand.
+fn optical_pictures() -> Vec<RgbImage> {
+    let real = data("bkai").into_iter().flat_map(|set| images(&set).step_by(60));
+    (0..4).map(|seed| phantom::colon::still(seed).image).chain(real.map(|path| still::open(&path).unwrap())).collect()
+}
+
+#[test]
+fn dye_and_narrow_band_light_are_part_of_the_picture() {
+    for (number, picture) in optical_pictures().iter().enumerate() {
+        let area = area::find(&thumbnail(&on_screen(picture).0)).unwrap();
+        let changes = [dyed(picture, 0.0), dyed(picture, 0.5), recoloured(picture, LIGHTS[2].1)];
+        for (change, changed) in changes.iter().enumerate() {
+            assert_area(&on_screen(changed).0, area, Mode::Colon, &format!("picture {number}, change {change}"));
+        }
+    }
+}
+
+#[test]
+fn no_ground_is_part_of_the_picture_whatever_its_colour_and_through_noise() {
+    let mut rng = fastrand::Rng::with_seed(4);
+    let pictures = optical_pictures().into_iter().map(|picture| (picture, Mode::Colon));
+    for (picture, modality) in pictures.chain((0..4).map(|seed| (phantom::eus::still(seed).image, Mode::Eus))) {
+        let (screen, place) = on_screen(&picture);
+        let area = area::find(&thumbnail(&screen)).unwrap();
+        let any = [(); 3].map(|()| rng.u8(..));
+        let grounds = [[20, 13, 10], [60, 20, 20], [215; 3], [255; 3], [235, 220, 190], any].map(|colour| [colour; 2]);
+        for [top, bottom] in grounds.into_iter().chain([[[10, 20, 70], [60, 110, 190]]]) {
+            let painted = RgbImage::from_fn(SCREEN.0, SCREEN.1, |x, y| {
+                let mix = |c: usize| (u32::from(top[c]) * (SCREEN.1 - y) + u32::from(bottom[c]) * y) / SCREEN.1;
+                let ground = [0, 1, 2].map(|channel| mix(channel) as u8);
+                match screen.get_pixel(x, y).0 {
+                    pixel if place.contains([x, y].into()) => Rgb(pixel),
+                    [0, 0, 0] => Rgb(ground),
+                    _ => Rgb(ground.map(|level| level ^ 128)),
+                }
+            });
+            let amount = rng.i16(0..=3);
+            assert_area(&noisy(&painted, amount, &mut rng), area, modality, &format!("{top:?} with noise {amount}"));
+        }
+    }
+}
+
+#[test]
+fn a_scope_guide_that_touches_the_picture_is_no_part_of_it_through_noise() {
+    let (mut screen, area) = on_screen(&phantom::colon::still(2).image);
+    replace(&mut screen, &RgbImage::from_pixel(300, 240, Rgb([40, 185, 145])), i64::from(area.min_x()) - 300, 400);
+    for amount in [0, 3, 5] {
+        let screen = noisy(&screen, amount, &mut fastrand::Rng::with_seed(1));
+        assert_area(&screen, area, Mode::Colon, &format!("noise {amount}"));
+    }
+}
+
+#[test]
+fn a_light_or_warm_ground_within_black_bars_or_a_text_panel_is_no_part_of_the_picture() {
+    let (screen, area) = on_screen(&phantom::colon::still(1).image);
+    let pillarboxed: Rect = euclid::rect(60, 0, SCREEN.0 - 70, SCREEN.1);
+    let panel = euclid::rect(10, 30, area.min_x() - 10, 400);
+    for (place, colour) in [pillarboxed, around(area, 25), panel]
+        .into_iter()
+        .flat_map(|place| [[215; 3], [255; 3], [24, 14, 10]].map(|colour| (place, colour)))
+    {
+        let painted = RgbImage::from_fn(SCREEN.0, SCREEN.1, |x, y| match screen.get_pixel(x, y).0 {
+            [0, 0, 0] if place.contains([x, y].into()) && !area.contains([x, y].into()) => Rgb(colour),
+            [230, 230, 230] => Rgb([110; 3]),
+            pixel => Rgb(pixel),
+        });
+        assert_area(&painted, area, Mode::Colon, &format!("{colour:?} in {place:?}"));
+    }
+}

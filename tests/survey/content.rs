@@ -8,12 +8,6 @@ fn content(image: &RgbImage) -> Content {
     Survey::of(&thumbnail(image)).content
 }
 
-fn noisy(image: &RgbImage, amount: i16, rng: &mut fastrand::Rng) -> RgbImage {
-    let mut image = image.clone();
-    image.iter_mut().for_each(|value| *value = (i16::from(*value) + rng.i16(-amount..=amount)).clamp(0, 255) as u8);
-    image
-}
-
 fn bars(level: u8) -> RgbImage {
     RgbImage::from_fn(800, 640, |x, _| Rgb([2, 4, 1].map(|bit| level * u8::from((7 - x / 100) & bit != 0))))
 }
@@ -34,6 +28,7 @@ fn bars_blank_screens_noise_and_red_out_are_told_from_a_picture() {
     let faults = [
         (bars(191), Content::Bars),
         (bars(255), Content::Bars),
+        (image::imageops::crop_imm(&bars(191), 0, 0, 700, 640).to_image(), Content::Bars),
         (flat([0; 3]), Content::Blank),
         (flat([0, 0, 255]), Content::Blank),
         (flat([20, 40, 90]), Content::Blank),

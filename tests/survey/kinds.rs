@@ -76,7 +76,9 @@ fn no_real_optical_image_is_taken_for_ultrasound() {
     let mut mistaken = Vec::new();
     for (index, path) in OPTICAL_SETS.iter().flat_map(|set| images(&data.join(set))).enumerate() {
         let image = still::open(&path).unwrap();
-        assert_eq!(kind(&image), Some(Mode::Colon), "{path:?}");
+        if kind(&image) != Some(Mode::Colon) {
+            mistaken.push((path.clone(), "as it is"));
+        }
         let (name, light) = LIGHTS[1 + index % (LIGHTS.len() - 1)];
         if kind(&recoloured(&image, light)) == Some(Mode::Eus) {
             mistaken.push((path, name));
@@ -99,4 +101,77 @@ fn real_ultrasound_is_recognised() {
     }
     // An unusually smooth scan in a strong tint passes for mucosa, which is the safer way to err.
     assert!(missed.len() <= 5 && missed.iter().all(|(_, tint)| ["sepia", "blue"].contains(tint)), "{missed:?}");
+}
+
+/// Lays an elastogram or a large Doppler signal over a box that covers `share` of each side.
+fn coloured_over(scan: &RgbImage, share: f32, is_doppler: bool, rng: &mut fastrand::Rng) -> RgbImage {
+    let (width, height) = ((scan.width() as f32 * share) as u32, (scan.height() as f32 * share) as u32);
+    let field = image::GrayImage::from_fn(10, 10, |_, _| image::Luma([rng.u8(..)]));
+    let mut scan = scan.clone();
+    let (left, top) = ((scan.width() - width) / 2, (scan.height() - height) / 2);
+    for (x, y, level) in resize(&field, width, height, FilterType::CatmullRom).enumerate_pixels() {
+        let level = f32::from(level[0]) / 255.0;
+        let jet = [3.0, 2.0, 1.0].map(|peak: f32| 255.0 * (1.5 - (4.0 * level - peak).abs()).clamp(0.0, 1.0));
+        let (colour, opacity) = match level {
+            _ if !is_doppler => (jet, 0.5),
+            0.55.. => ([230.0, 200.0 * (level - 0.55), 0.0], 1.0),
+            ..0.45 => ([0.0, 400.0 * level, 230.0], 1.0),
+            _ => continue,
+        };
+        let pixel = scan.get_pixel_mut(left + x, top + y);
+        pixel.0 = [0, 1, 2].map(|c| (opacity * colour[c] + (1.0 - opacity) * f32::from(pixel[c])) as u8);
+    }
+    scan
+}
+
+#[test]
+fn a_scan_under_an_elastogram_or_wide_doppler_is_ultrasound_and_keeps_its_area() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    let real = data("breast").into_iter().flat_map(|set| images(&set).step_by(12));
+    let scans = (0..12).map(|seed| phantom::eus::still(seed).image).chain(real.map(|path| still::open(&path).unwrap()));
+    let mut wrong = Vec::new();
+    for (number, scan) in scans.filter(|scan| scan.width() * 640 / scan.height() < 900).enumerate() {
+        let (bare, place) = on_screen(&scan);
+        let area = area::find(&thumbnail(&bare)).unwrap();
+        for (share, is_doppler) in [(0.5, false), (0.8, false), (0.95, false), (0.5, true), (0.7, true)] {
+            let screen = on_screen(&coloured_over(&scan, share, is_doppler, &mut rng)).0;
+            let found = target(&Survey::of(&thumbnail(&screen)));
+            if !found.is_some_and(|(mode, found)| {
+                mode == Mode::Eus && overlap(found, area).max(overlap(found, place)) > 0.85
+            }) {
+                wrong.push((number, share, is_doppler, found));
+            }
+        }
+    }
+    assert_eq!(wrong, []);
+}
+
+#[test]
+fn mucosa_in_any_light_is_seldom_paused_even_if_its_fine_detail_is_made_four_times_as_strong() {
+    let Some(data) = data(".") else { return };
+    let paths = ["other-gut", "bkai", "kvasir", "polypgen"].iter().flat_map(|set| images(&data.join(set)).step_by(8));
+    let (mut paused, mut count) = (Vec::new(), 0);
+    for (index, path) in paths.enumerate() {
+        let (name, light) = LIGHTS[index % LIGHTS.len()];
+        let image = sharpened(&recoloured(&still::open(&path).unwrap(), light), 3.0);
+        let survey = Survey::of(&thumbnail(&image));
+        count += 1;
+        if let Err(pause) = routing::decide(&survey, &Settings::for_mode(Mode::Colon)) {
+            paused.push((path, name, pause));
+        }
+    }
+    assert!(50 * paused.len() <= count, "{} of {count}: {paused:?}", paused.len());
+}
+
+#[test]
+fn a_moment_in_which_mucosa_looks_like_a_tinted_scan_does_not_change_the_mode() {
+    let optical = on_screen(&phantom::colon::Live::new(2, 640, 640).picture(0.0).image).0;
+    let grainy = on_screen(&recoloured(&phantom::eus::Live::new(3, 640, 640).picture(2.0).image, TINTS[1].1)).0;
+    let [optical, grainy] = [optical, grainy].map(|screen| thumbnail(&screen));
+    let mut surveyor = Surveyor::default();
+    let modes = (0..60).map(|look| {
+        let shown = if (5..15).contains(&look) || look >= 20 { &grainy } else { &optical };
+        surveyor.observe(survey_time(look), shown).modality.unwrap()
+    });
+    assert_eq!(modes.take_while(|&mode| mode == Mode::Colon).count(), 40);
 }

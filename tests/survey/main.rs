@@ -6,6 +6,7 @@ mod kinds;
 #[path = "../kit/mod.rs"]
 mod kit;
 mod motion;
+mod pictures;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -21,7 +22,7 @@ use endocart::scene::thumbnail::Thumbnail;
 use endocart::time::Timestamp;
 use image::imageops::{FilterType, replace, resize};
 use image::{Rgb, RgbImage};
-use kit::{data, overlap};
+use kit::{around, data, overlap};
 
 const SCREEN: (u32, u32) = (1280, 720);
 const OPTICAL_SETS: [&str; 6] = ["kvasir", "clinicdb", "bkai", "polypgen-normal", "polypgen-polyp", "cp-child"];
@@ -85,6 +86,32 @@ fn on_screen(picture: &RgbImage) -> (RgbImage, Rect) {
         replace(&mut screen, &RgbImage::from_fn(10, 14, |x, y| Rgb([230 * u8::from(inked(x, y)); 3])), left, top);
     }
     (screen, Rect::new(phantom::screen_corner(picture.dimensions(), SCREEN).into(), picture.dimensions().into()))
+}
+
+/// As indigo carmine looks where it lies thick, from `from` of the way down the picture.
+fn dyed(picture: &RgbImage, from: f32) -> RgbImage {
+    let mut picture = picture.clone();
+    let first_row = (from * picture.height() as f32) as u32;
+    for (_, _, pixel) in picture.enumerate_pixels_mut().filter(|&(_, y, _)| y >= first_row) {
+        let light = pixel.0.map(f32::from).iter().sum::<f32>() / 3.0;
+        pixel.0 = [0.3, 0.8, 1.35].map(|share| (share * light) as u8);
+    }
+    picture
+}
+
+fn noisy(image: &RgbImage, amount: i16, rng: &mut fastrand::Rng) -> RgbImage {
+    let mut image = image.clone();
+    image.iter_mut().for_each(|value| *value = (i16::from(*value) + rng.i16(-amount..=amount)).clamp(0, 255) as u8);
+    image
+}
+
+/// As a processor's edge enhancement does.
+fn sharpened(image: &RgbImage, gain: f32) -> RgbImage {
+    let (mut image, smooth) = (image.clone(), image::imageops::fast_blur(image, 2.0));
+    for (value, &smooth) in image.iter_mut().zip(smooth.iter()) {
+        *value = (f32::from(*value) + gain * (f32::from(*value) - f32::from(smooth))) as u8;
+    }
+    image
 }
 
 fn inset(screen: &mut RgbImage, picture: &RgbImage) {

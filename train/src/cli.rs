@@ -270,6 +270,15 @@ impl CrossValidate {
             card = Some(own.card);
         }
         let evaluation = Evaluation::new(card.expect("there is a fold"), cases)?;
+        let precision_wanted = whole.recipe.card.class_precision;
+        for (class, level, calls) in
+            export::thresholds::pooled_class_levels(&evaluation.card, &whole.recipe, &evaluation.cases)
+        {
+            let level = level.map_or("no threshold".into(), |level| format!("a threshold of {level}"));
+            log::info!(
+                "of {calls} calls of `{class}` over all folds, {level} makes a share of {precision_wanted} right"
+            );
+        }
         self.measuring.present(&evaluation, &format!("{} of {} {kind} {precision}", folds.len(), names.len()), &whole)
     }
 }

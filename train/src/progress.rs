@@ -10,6 +10,8 @@ pub struct Progress {
     /// The sum and the number of this epoch's losses.
     losses: (f64, f64),
     logged: Instant,
+    /// The steps that an earlier run had done.
+    resumed_at: u64,
 }
 
 impl Progress {
@@ -18,7 +20,7 @@ impl Progress {
             ProgressStyle::with_template("{wide_bar} {pos}/{len} steps, {eta} left, {msg}").expect("a valid template");
         let bar = ProgressBar::new(total as u64).with_style(style).with_position(done as u64);
         bar.reset_eta();
-        Self { bar, losses: (0.0, 0.0), logged: Instant::now() }
+        Self { bar, losses: (0.0, 0.0), logged: Instant::now(), resumed_at: done as u64 }
     }
 
     pub fn step(&mut self, done: usize, loss: f64) {
@@ -28,7 +30,9 @@ impl Progress {
         if self.bar.is_hidden() && self.logged.elapsed() > Duration::from_secs(60) {
             self.logged = Instant::now();
             let (done, total) = (self.bar.position(), self.bar.length().unwrap_or_default());
-            log::info!("{done}/{total} steps, {} left, {}", HumanDuration(self.bar.eta()), self.bar.message());
+            // The bar's own estimate follows the last few steps, and leaps after each pause for validation.
+            let left = self.bar.elapsed().mul_f64((total - done) as f64 / (done - self.resumed_at).max(1) as f64);
+            log::info!("{done}/{total} steps, {} left, {}", HumanDuration(left), self.bar.message());
         }
     }
 

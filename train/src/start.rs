@@ -19,6 +19,8 @@ use crate::recipe::{NetworkRecipe, Recipe, Start};
 
 /// The deviation of the weights of a pretrained transformer's linear layers.
 pub const TYPICAL_WEIGHT: f64 = 0.012;
+const SAME_SHAPE: &str = "`backbone`, `depth` and `decoder` must be those of the recipe that trained it, which for a \
+                          bundled model is in train/recipes/";
 
 /// Gives random `weights` the start that the recipe names.
 pub fn apply(recipe: &Recipe, network: &Network, weights: &Weights, training: &[&Row]) -> anyhow::Result<()> {
@@ -109,7 +111,7 @@ fn from_model(
     for step in &network.steps {
         let find = |owner: &str, part: &str| stored.get(format!("{owner}.{part}").as_str());
         let load = |owner: &str, part: &str| {
-            let found = find(owner, part).with_context(|| format!("it has no `{owner}.{part}`"))?;
+            let found = find(owner, part).with_context(|| format!("it has no `{owner}.{part}`; {SAME_SHAPE}"))?;
             assign(weights.get(owner, part), found);
             anyhow::Ok(())
         };
@@ -126,13 +128,9 @@ fn from_model(
                 let shape = weights.get(&conv.name, "weight").size();
                 let expected = if conv.on_tokens { &shape[..2] } else { &shape[..] };
                 let weight = find(&conv.name, "weight").filter(|weight| weight.size() == expected);
-                let (weight, bias) = weight.zip(find(&conv.name, "bias")).with_context(|| {
-                    format!(
-                        "it has no layer `{}` of shape {shape:?}; `backbone`, `depth` and `decoder` must be those of \
-                         the recipe that trained it, which for a bundled model is in train/recipes/",
-                        conv.name
-                    )
-                })?;
+                let (weight, bias) = weight
+                    .zip(find(&conv.name, "bias"))
+                    .with_context(|| format!("it has no layer `{}` of shape {shape:?}; {SAME_SHAPE}", conv.name))?;
                 let balance = network.balance_name(step.inputs[0]).and_then(|name| stored.get(name.as_str()));
                 let weight = balance.map_or_else(|| weight.shallow_clone(), |balance| weight * balance);
                 load_conv(conv, weights, weight.view(&shape[..]), bias.shallow_clone());

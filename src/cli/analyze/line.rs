@@ -2,13 +2,17 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::Serialize;
 
 use crate::findings::outline::Outline;
-use crate::findings::{Finding, Reading};
+use crate::findings::{Finding, NoClass};
 use crate::model::card::{Card, Mode};
-use crate::pixels::geometry::{Rect, xywh};
+use crate::overlay::Message;
+use crate::pipeline::Outcome;
+use crate::pixels::geometry::xywh;
+use crate::time::Timestamp;
 
 type Polygon = Vec<[u32; 2]>;
 
@@ -16,7 +20,11 @@ type Polygon = Vec<[u32; 2]>;
 pub struct Line<'a> {
     source: Cow<'a, str>,
     frame: u64,
+    time_s: f64,
     mode: Option<Mode>,
+    /// Why `mode` is null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'static str>,
     area: [u32; 4],
     findings: Vec<FindingFields<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -35,11 +43,15 @@ struct FindingFields<'a> {
     outline: Polygon,
     score: f64,
     label: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    no_class: Option<NoClass>,
     probabilities: BTreeMap<&'a str, f64>,
 }
 
 impl<'a> Line<'a> {
-    pub fn new(source: &'a std::path::Path, frame: u64, area: Rect, card: Option<&'a Card>, reading: &Reading) -> Self {
+    /// `card` is that of the model whose findings the outcome holds.
+    pub fn new(source: &'a Path, frame: u64, time: Timestamp, outcome: &Outcome, card: Option<&'a Card>) -> Self {
+        let (area, reading) = (outcome.survey.area_or_frame(), &outcome.reading);
         let polygon = |outline: &Outline| {
             let last = area.max() - euclid::vec2(1, 1);
             let mut pixels: Polygon = outline
@@ -56,6 +68,7 @@ impl<'a> Line<'a> {
             outline: polygon(&finding.outline),
             score: rounded(finding.score),
             label: finding.label(card).map(|(name, _)| name),
+            no_class: finding.no_class,
             probabilities: card
                 .classes
                 .iter()
@@ -66,7 +79,9 @@ impl<'a> Line<'a> {
         Self {
             source: source.to_string_lossy(),
             frame,
+            time_s: (time.since_start().as_secs_f64() * 1e3).round() / 1e3,
             mode: card.map(|card| card.mode),
+            reason: outcome.target.err().map(|pause| Message::from(pause).english()),
             area: xywh(area),
             findings: reading.findings.iter().filter_map(|finding| Some(fields(card?, finding))).collect(),
             wall: reading.wall.iter().map(polygon).collect(),

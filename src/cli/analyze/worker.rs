@@ -63,7 +63,7 @@ impl Worker {
         let mut image = still::open(&input.path)?;
         let processed = pipeline::process_still(&Frame::from(&image), &self.settings, &mut self.analysers);
         let StillOutcome { outcome, free_space, .. } = processed.with_context(|| input.path.display().to_string())?;
-        self.print(&input.path, 0, &outcome)?;
+        self.print(&input.path, 0, Timestamp::START, &outcome)?;
         let Some(path) = &input.render else { return Ok(()) };
         let analyser = self.analyser_of(&outcome);
         Renderer::default().draw(&self.style, &outcome, analyser, &free_space, &mut (&mut image).into());
@@ -79,7 +79,7 @@ impl Worker {
             let position = frame.position;
             let time = Timestamp::START + position;
             let outcome = frame.read(|pixels| pipeline.process(time, pixels, &mut self.analysers, &mut Untimed))??;
-            self.print(&input.path, number, &outcome)?;
+            self.print(&input.path, number, time, &outcome)?;
             number += 1;
             self.bar.set_message(format!("(frame {number})"));
             if let (Some(path), None) = (&input.render, &recording) {
@@ -106,9 +106,9 @@ impl Worker {
         self.analysers.iter().find(|analyser| analyser.card.mode == target.mode)
     }
 
-    fn print(&mut self, source: &Path, frame: u64, outcome: &Outcome) -> anyhow::Result<()> {
+    fn print(&mut self, source: &Path, frame: u64, time: Timestamp, outcome: &Outcome) -> anyhow::Result<()> {
         let card = self.analyser_of(outcome).map(|analyser| &analyser.card);
-        let line = Line::new(source, frame, outcome.survey.area_or_frame(), card, &outcome.reading);
+        let line = Line::new(source, frame, time, outcome, card);
         let line = serde_json::to_string(&line)?;
         self.frames += 1;
         Ok(self.bar.suspend(|| writeln!(std::io::stdout(), "{line}"))?)

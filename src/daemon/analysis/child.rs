@@ -64,7 +64,7 @@ fn analyse(job: &Job, unreliable: &[EngineId], daemon: &mut Reporter) -> anyhow:
     while !analysers.is_empty() {
         let (info, picture) = pictures.newest();
         if let Ok(analyser) = Analyser::for_mode(&mut analysers, info.target.mode) {
-            let observation = analyser.observe(&picture, info.target.area, &mut Untimed)?;
+            let observation = analyser.observe(&picture, info.target, &mut Untimed)?;
             daemon.send(Report::Result(info, Box::new(observation)))?;
         }
     }

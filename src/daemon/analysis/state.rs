@@ -20,6 +20,9 @@ pub struct AnalysisState {
     pub health: Health,
     pub survey: Option<Survey>,
     pub free_space: Arc<FreeSpace>,
+    /// Whether the model says that the scope is outside the body.
+    pub is_outside: bool,
+    pub is_in_patient: bool,
     /// Only while the attention inset is switched on.
     pub attention: Option<Arc<AttentionView>>,
 }
@@ -35,6 +38,14 @@ pub struct AttentionView {
 
 impl AnalysisState {
     pub fn new(now: Timestamp, health: Health) -> Self {
-        Self { updated: now, health, survey: None, free_space: Arc::default(), attention: None }
+        Self {
+            updated: now,
+            health,
+            survey: None,
+            free_space: Arc::default(),
+            is_outside: false,
+            is_in_patient: false,
+            attention: None,
+        }
     }
 }

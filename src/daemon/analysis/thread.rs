@@ -137,6 +137,8 @@ impl<'a> Run<'a> {
         let is_live = self.handles.video.signal(now) == Signal::Live;
         self.state.health.set_demand(now, Demand::of(&routing, is_live));
         self.state.survey = routing.survey;
+        self.state.is_outside = self.pipeline.is_outside();
+        self.state.is_in_patient = is_live && self.pipeline.is_in_patient();
         self.state.updated = now;
         self.handles.routing.write(routing);
         self.handles.state.store(Arc::new(self.state.clone()));

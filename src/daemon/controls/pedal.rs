@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use evdev::{Device, EventSummary, KeyCode};
 
-use crate::config::{Action, Key, Pedal};
+use crate::config::{Key, Pedal, PedalAction};
 use crate::daemon::settings::SettingsHandle;
 use crate::daemon::switchboard::Switchboard;
 use crate::daemon::threads::{Component, Faults, Stop};
@@ -18,7 +18,7 @@ use crate::time::{Clock, Timestamp};
 
 const TICK: Duration = Duration::from_millis(200);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
-/// A second press within this time is a bouncing contact, or another key of one pedal's chord.
+/// A second press for the same action within this time is a bouncing contact, or another key of one pedal's chord.
 const DEBOUNCE: Duration = Duration::from_millis(200);
 /// The kernel's value for a key going down. 0 is a release and 2 a repeat.
 const PRESS: i32 = 1;
@@ -112,11 +112,11 @@ fn open(path: &Path) -> io::Result<Device> {
 /// Turns key events into actions, and debounces them.
 #[derive(Default)]
 struct Presses {
-    last: Option<(Action, Timestamp)>,
+    last: Option<(PedalAction, Timestamp)>,
 }
 
 impl Presses {
-    fn action(&mut self, now: Timestamp, pedal: &Pedal, key: KeyCode, value: i32) -> Option<Action> {
+    fn action(&mut self, now: Timestamp, pedal: &Pedal, key: KeyCode, value: i32) -> Option<PedalAction> {
         if value != PRESS {
             return None;
         }
@@ -139,6 +139,9 @@ mod tests {
         let events =
             [(0, a, 1), (20, a, 0), (30, a, 1), (500, a, 2), (900, a, 0), (950, c, 1), (1000, b, 1), (1010, a, 1)];
         let actions = events.map(|(now, key, value)| presses.action(Timestamp::from_millis(now), &pedal, key, value));
-        assert_eq!(actions.into_iter().flatten().collect::<Vec<_>>(), [Action::Markers, Action::Mode, Action::Markers]);
+        assert_eq!(
+            actions.into_iter().flatten().collect::<Vec<_>>(),
+            [PedalAction::Markers, PedalAction::Mode, PedalAction::Markers]
+        );
     }
 }

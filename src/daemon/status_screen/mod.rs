@@ -31,8 +31,7 @@ impl StatusThread {
         loop {
             fault_injection::checkpoint("status");
             let snapshot = self.observer.snapshot();
-            let is_in_patient = snapshot.live_survey().is_some_and(|survey| survey.is_tissue);
-            self.observer.switchboard.tick(is_in_patient);
+            self.observer.switchboard.tick(snapshot.is_analysis_alive() && snapshot.analysis.is_in_patient);
             let layout = *self.layout.read();
             let layer = renderer.update(&snapshot, layout, || setup_page::facts(&snapshot, layout));
             self.layer.write(layer);

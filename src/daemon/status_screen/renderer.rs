@@ -116,7 +116,9 @@ impl StatusRenderer {
 fn fresh_attention(snapshot: &Snapshot) -> Option<&AttentionView> {
     let view = snapshot.analysis.attention.as_deref()?;
     let is_fresh = snapshot.analysis.health.off_after().is_fresh(view.captured, snapshot.now);
-    (snapshot.switches.attention && is_fresh).then_some(view)
+    // The map points at lesions as markers do, so it goes when they do.
+    let may_mark = snapshot.switches.markers && !snapshot.analysis.is_outside;
+    (snapshot.switches.attention && may_mark && is_fresh).then_some(view)
 }
 
 fn inset_note(attention: Option<&AttentionView>, placement: &Placement) -> Option<Message> {

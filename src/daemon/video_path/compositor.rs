@@ -57,7 +57,8 @@ impl<'a> Composition<'a> {
         self.markers.is_some()
     }
 
-    /// Finds where each marker's tissue now is. A marker whose tissue is not found in `frame` is not drawn.
+    /// Finds where each marker's tissue now is. None is drawn if `frame` shows another scene, and one whose
+    /// lesion the model has missed expires by when it was last seen.
     pub fn place_markers(&mut self, frame: &Frame) {
         let Some((layer, time_left)) = self.markers else { return };
         self.shifts = layer.markers.follow(&layer.texture, frame, time_left);

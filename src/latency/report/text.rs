@@ -53,7 +53,7 @@ impl Report {
                 ("Confirmation", format!("{ms} ms of that, as declared")),
                 ("Less confirmation", delays(self.measured.marker_delay_less_confirmation_ms)),
             ]),
-            None => rows.push(("Confirmation", "included; declare it with --confirm-ms or --config".into())),
+            None => rows.push(("Confirmation", "included; declare a fixed wait with --confirm-ms".into())),
         }
         rows
     }

@@ -8,9 +8,9 @@ use crate::data::example::Example;
 /// A lesion under this share of the picture is small.
 const SMALL: f32 = 0.02;
 /// A lesion is flat if brightness changes across its edge by less than this share of itself from one cell to the
-/// next, so that it casts no shadow. A fifth of the public training polyps are.
+/// next, so that it casts no shadow.
 const FLAT: f32 = 0.055;
-/// A lesion is red if its share of red light is this much above that of the mucosa round it. A tenth of them are.
+/// A lesion is red if its share of red light is this much above that of the mucosa round it.
 const RED: f32 = 0.03;
 /// The picture is judged at this many cells a side.
 const SIDE: u32 = 96;

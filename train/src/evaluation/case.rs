@@ -57,7 +57,8 @@ impl Case {
         let example = Example::open(row)?;
         let card = &analyser.card.clone();
         let StillOutcome { outcome, outputs, .. } = example.process(analyser)?;
-        if let Err(pause) = outcome.target {
+        // Outside the body, that is the right answer.
+        if let (Err(pause), false) = (outcome.target, row.outside) {
             log::warn!("{} counts as unmarked, since the cart would not analyse it: {pause:?}", row.image.display());
         }
         let Reading { findings, wall, inside, .. } = outcome.reading;

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use endocart::model::card::Card;
 use endocart::model::outputs::likeliest;
+use endocart::model::sensitivity::{OperatingPoint, Sensitivity};
+use endocart::pipeline::location::Location;
 use fastrand::Rng;
 
 use super::appearance::Appearance;
@@ -83,8 +85,12 @@ fn measure(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, f64> {
         level.and_then(|level| of_lesions(wanted, &|lesion| f64::from(lesion.score) > level))
     };
     let called_right = |outside: bool| {
-        share(&|case| case.inside.filter(|_| case.row.outside == outside).map(|inside| (inside < 0.5) == outside))
+        let is_outside = |inside: f32| Location::of_frame(card.thresholds.inside, inside) == Location::Outside;
+        share(&|case| case.inside.filter(|_| case.row.outside == outside).map(|inside| is_outside(inside) == outside))
     };
+    let located_at = |setting| of_lesions(|_| true, &|lesion| f64::from(lesion.score) >= least_score(card, setting));
+    let normal_marked_at =
+        |setting| share(&|case| (!case.has_lesion()?).then(|| f64::from(case.score) >= least_score(card, setting)));
     let even = even_odds(card);
     let pictures: Vec<(usize, &[f32])> = cases
         .iter()
@@ -95,6 +101,10 @@ fn measure(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, f64> {
         ("lesion marked", marked(true)),
         ("normal marked", marked(false)),
         ("located", located(|_| true)),
+        ("located at high sensitivity", located_at(Sensitivity::High)),
+        ("located at low sensitivity", located_at(Sensitivity::Low)),
+        ("normal marked at high sensitivity", normal_marked_at(Sensitivity::High)),
+        ("normal marked at low sensitivity", normal_marked_at(Sensitivity::Low)),
         ("located, small", located(|lesion| lesion.small)),
         ("located, flat", located(|lesion| lesion.flat)),
         ("located, red", located(|lesion| lesion.red)),
@@ -121,6 +131,14 @@ fn measure(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, f64> {
         ("wall recall", average(&|case| Some(case.wall?.recall()))),
     ];
     figures.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+/// The score from which a region is marked. Without a calibration, a region's score is its peak.
+fn least_score(card: &Card, setting: Sensitivity) -> f64 {
+    let level = OperatingPoint::of(card, setting).find;
+    let least = if card.calibration.is_some() { level.score } else { level.score.max(level.peak) };
+    // An image without any region has the score 0.
+    least.max(f64::MIN_POSITIVE)
 }
 
 /// The score that at most `rate` of the normal gut images exceed. `None` if they are too few to tell that rate.

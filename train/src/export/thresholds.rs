@@ -9,7 +9,7 @@ use endocart::pipeline::analyser::Analyser;
 use super::score;
 use crate::data::example::Example;
 use crate::data::manifest::{Label, Row};
-use crate::evaluation::case::is_on_lesion;
+use crate::evaluation::case::{Case, is_on_lesion};
 use crate::evaluation::measures::quantile;
 use crate::recipe::Recipe;
 
@@ -36,7 +36,7 @@ pub struct Sighting {
 pub fn fit(card: &mut Card, analyser: &mut Analyser, recipe: &Recipe, validation: &[&Row]) -> anyhow::Result<()> {
     let views = if recipe.augment.any_way_up { 4 } else { 2 };
     let mut open = card.clone();
-    open.thresholds = Thresholds { peak: 0.0, score: None, temperature: 1.0, ..open.thresholds };
+    open.thresholds = Thresholds { peak: 0.0, score: Some(0.0), temperature: 1.0, ..open.thresholds };
     let mut answers = Vec::new();
     let mut regions: Vec<(Evidence, bool)> = Vec::new();
     for row in validation {
@@ -59,7 +59,7 @@ pub fn fit(card: &mut Card, analyser: &mut Analyser, recipe: &Recipe, validation
                     on_lesion.push((candidate.peak, candidate.evidence));
                 }
             }
-            let findings = read::reading(&open, outputs, target.area).findings;
+            let findings = read::reading(&open, outputs, target.area, target.sensitivity).findings;
             if let Some(largest) = findings.iter().find(|found| is_on_lesion(&found.outline, &example) != Some(false)) {
                 answers.push((on_lesion, example.label, largest.probabilities.to_vec()));
             }
@@ -114,7 +114,11 @@ pub fn choose(card: &Card, recipe: &Recipe, sightings: &[Sighting], views: usize
         chosen.keep = chosen.keep.or(Some(losing(KEEP_LOSSES * lost).min(down(chosen.lesion.midpoint(chosen.peak)))));
     }
 
-    let marked_from = if card.calibration.is_some() { chosen.least_score() } else { chosen.peak };
+    let marked_from = if card.calibration.is_some() {
+        Card { thresholds: chosen.clone(), ..card.clone() }.least_score()
+    } else {
+        chosen.peak
+    };
     let classed = sightings.iter().filter(|found| found.score >= marked_from && !found.probabilities.is_empty());
     let classed: Vec<(usize, &[f32])> =
         classed.filter_map(|found| Some((found.class?, &found.probabilities[..]))).collect();
@@ -140,6 +144,20 @@ pub fn choose(card: &Card, recipe: &Recipe, sightings: &[Sighting], views: usize
         }
     }
     chosen
+}
+
+/// For each class of lesion, the threshold that the pooled cases of a cross-validation give it, and how many calls
+/// that rests on. One run's validation images are often too few for a rare class.
+pub fn pooled_class_levels<'a>(card: &'a Card, recipe: &Recipe, cases: &[Case]) -> Vec<(&'a str, Option<f64>, usize)> {
+    let classed: Vec<(usize, &[f32])> =
+        cases.iter().filter_map(|case| Some((case.lesion_class()?, case.probabilities()?))).collect();
+    let level = |(class, name): (usize, &'a String)| {
+        let calls = classed.iter().filter(|(_, given)| likeliest(given) == Some(class));
+        let calls: Vec<_> = calls.map(|(truth, given)| (f64::from(given[class]), *truth == class)).collect();
+        let count = calls.len();
+        (name.as_str(), class_level(calls, card.thresholds.class, recipe.card.class_precision, MIN_CALLS), count)
+    };
+    card.classes.iter().enumerate().filter(|&(class, _)| Some(class) != card.normal_class()).map(level).collect()
 }
 
 /// The probability of `class` once the logits are divided by `temperature`.

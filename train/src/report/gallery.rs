@@ -25,7 +25,9 @@ pub fn draw(card: &Card, cases: &[Case]) -> anyhow::Result<Markup> {
         ("Missed lesions", &|case| {
             (case.has_lesion()? && !case.is_marked()).then(|| (-f64::from(case.score), score(case)))
         }),
-        ("False alarms", &|case| (!case.has_lesion()? && case.is_marked()).then(|| (case.score.into(), score(case)))),
+        ("False positives", &|case| {
+            (!case.has_lesion()? && case.is_marked()).then(|| (case.score.into(), score(case)))
+        }),
         ("Poorest overlaps", &|case| {
             let (name, overlap) = case.dice.map(|dice| ("Dice", dice)).or(case.iou.map(|iou| ("IoU", iou.into())))?;
             case.is_marked().then(|| (-overlap, format!("{name} {overlap:.2}")))

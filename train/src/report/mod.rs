@@ -86,7 +86,7 @@ fn charts(evaluation: &Evaluation) -> Vec<Chart<'static>> {
         };
         evaluation.sets.iter().filter(|(set, _)| set != POOLED).map(|(set, _)| line(set)).collect()
     };
-    let marked_from = if card.calibration.is_some() { card.thresholds.least_score() } else { card.thresholds.peak };
+    let marked_from = if card.calibration.is_some() { card.least_score() } else { card.thresholds.peak };
     let by_score = |title, lesion: bool| Chart {
         title,
         x: "score threshold (dashed: the card's)",

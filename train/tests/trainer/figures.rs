@@ -42,7 +42,7 @@ fn calibration_error_is_the_mean_gap_between_confidence_and_being_right() {
     assert_eq!(calibration_error(&[]), None);
 }
 
-fn card() -> Card {
+pub fn card() -> Card {
     toml::from_str(
         r#"format = 1
         name = "test"
@@ -55,7 +55,7 @@ fn card() -> Card {
     .unwrap()
 }
 
-fn normal_case(group: usize, marked: bool) -> Case {
+pub fn normal_case(group: usize, marked: bool) -> Case {
     Case {
         set: "set".into(),
         row: row(group, Split::Test),

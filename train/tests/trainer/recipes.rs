@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use endocart::inference::model::Model;
 use endocart::model::card::Mode;
 use endocart_train::network::{self, graph::Op};
 use endocart_train::{export, recipe::Recipe};
@@ -22,6 +23,19 @@ fn each_recipe_builds_a_network_with_the_outputs_of_its_mode() {
         let outputs: Vec<_> = network::build(&shipped(name).network).network.outputs.into_keys().collect();
         assert_eq!(outputs, ["attention", "classes", "lesion", "wall"][..if name.starts_with("eus") { 4 } else { 3 }]);
     }
+}
+
+#[test]
+fn the_bundled_colon_models_have_the_cards_that_their_recipes_describe() {
+    for name in ["colon-small.toml", "colon-large.toml"] {
+        let recipe = shipped(name);
+        let card = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../engines/{}.toml", recipe.stem()));
+        let model = Model::open(&card).unwrap();
+        let outputs: Vec<_> = network::build(&recipe.network).network.outputs.into_keys().collect();
+        assert_eq!(outputs, ["attention", "classes", "confidence", "inside", "lesion"]);
+        assert_eq!((&recipe.card.name, recipe.network.input), (&model.card.name, model.card.input));
+    }
+    assert!(shipped("colon-negatives.toml").network.inside && shipped("colon-classes.toml").data.sets.len() == 1);
 }
 
 #[test]
@@ -54,6 +68,10 @@ fn a_faulty_recipe_is_refused_with_the_reason() {
         (Mode::Colon, ("start", "extends = \"../other.toml\"\nstart"), "in the same folder"),
         (Mode::Colon, ("depth = 18", "backbone = \"dinov2\", depth = 18"), "from 2 to 12 blocks"),
         (Mode::Colon, ("batch = 4", "batch = 4, backbone_rate = 0"), "above 0 and at most 1"),
+        (Mode::Colon, ("decoder = 8", "decoder = 8, inside = true"), "a set with `outside = true`"),
+        (Mode::Colon, ("warp", "distractors"), "a set with `distractors = true`"),
+        (Mode::Colon, ("simulated = true", "stem = '../colon'"), "without a folder"),
+        (Mode::Eus, ("decoder = 8", "decoder = 8, confidence = true"), "only a colon model"),
         (Mode::Eus, TRANSFORMER, "needs a ResNet"),
         (Mode::Eus, ("decoder = 8", "decoder = 0"), "needs a decoder"),
         (Mode::Eus, ("\"SM\"", "\"mm\""), "a name of its own"),
