@@ -14,7 +14,7 @@ macro_rules! bundle {
 }
 
 static COLON_SMALL: (&str, Embedded) = bundle!("colon");
-static COLON_LARGE: (&str, Embedded) = bundle!("colon");
+static COLON_LARGE: (&str, Embedded) = bundle!("colon-large");
 static EUS: (&str, Embedded) = bundle!("eus");
 
 /// The model that is fast enough for a CPU. For EUS it is the only one.
