@@ -238,13 +238,13 @@ fn a_hung_display_threads_frozen_picture_is_gone_within_two_seconds() {
     let seconds = cart.0.run(
         "daemon=$(systemctl show -P MainPID cart); sleep 4; kill -0 $daemon
          read -r hung _ </proc/uptime; : >/run/faults/display.hang
-         while [ -e /proc/$daemon/exe ]; do sleep 0.02; done
+         while [ -d /proc/$daemon ]; do sleep 0.02; done
          read -r gone _ </proc/uptime; rm /run/faults/display.hang; awk \"BEGIN { print $gone - $hung }\"",
     );
     std::fs::write(cart.0.folder.join("hung-display.txt"), &seconds).unwrap();
     assert!(seconds.parse::<f64>().unwrap() < 2.0, "the frozen picture stayed for {seconds} s");
-    let screen = cart.0.screen();
-    assert!(!is_near(&screen, (120, 100), [191, 191, 0]), "the bars are still on the monitor");
+    // The emulator redraws its screen a moment later.
+    until("the bars left the monitor", || (!is_near(&cart.0.screen(), (120, 100), [191, 191, 0])).then_some(()));
     assert!(cart.log().contains("error: the monitor stopped taking frames"), "{}", cart.log());
     until("systemd saw a failure", || cart.0.attempt("journalctl -u cart | grep status=1/FAILURE").ok());
 }
