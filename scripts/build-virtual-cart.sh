@@ -27,7 +27,7 @@ private_apt() {
 grep -qx ID=ubuntu /etc/os-release && kernel=linux-image-generic || kernel=linux-image-amd64
 private_apt update
 private_apt install --download-only --no-install-recommends '?essential' "$kernel" qemu-system-x86 busybox-static \
-    systemd-sysv udev dbus kmod mount procps adduser mawk v4l-utils gstreamer1.0-tools gstreamer1.0-plugins-base \
+    systemd-sysv udev dbus kmod mount procps adduser mawk ffmpeg v4l-utils gstreamer1.0-tools gstreamer1.0-plugins-base \
     gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly gstreamer1.0-libav gstreamer1.0-x
 
 cd "$root"

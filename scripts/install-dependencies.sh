@@ -2,7 +2,7 @@
 # Installs what building and running the daemon needs on Debian or Ubuntu.
 set -eu
 cd "$(dirname "$0")"
-./apt-install.sh ca-certificates curl g++ pkg-config python3-pip \
+./apt-install.sh ca-certificates curl ffmpeg g++ pkg-config python3-pip \
     libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev gstreamer1.0-tools gstreamer1.0-x gstreamer1.0-libav \
     gstreamer1.0-alsa gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-plugins-ugly
 ./install-python-runtime.sh openvino

@@ -8,6 +8,7 @@ pub mod config;
 pub mod daemon;
 #[cfg(feature = "cart")]
 pub mod doctor;
+pub mod files;
 pub mod findings;
 pub mod inference;
 #[cfg(feature = "cart")]

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::config::{Config, ModeSetting};
 use crate::daemon;
-use crate::os::program;
+use crate::os::{new_file, program};
 use crate::phantom::{self, Scene};
 use crate::video::{Generator, Output, Source, has_desktop};
 
@@ -21,6 +21,9 @@ pub struct Args {
     /// Write to this video file [default: a window, or demo.mp4 if there is no desktop]
     #[arg(long, value_name = "VIDEO")]
     out: Option<PathBuf>,
+    /// Replace the file that --out names, if it exists
+    #[arg(long)]
+    force: bool,
     /// How long the phantom plays: half as colonoscopy, half as EUS
     #[arg(long, default_value_t = 22, value_parser = clap::value_parser!(u64).range(1..))]
     seconds: u64,
@@ -29,9 +32,12 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         let config = Config { mode: ModeSetting::Auto, ..Config::default() };
-        let file = self.out.or_else(|| (!has_desktop()).then(|| "demo.mp4".into()));
+        let file = self.out.clone().or_else(|| (!has_desktop()).then(|| "demo.mp4".into()));
         if let (Some(input), Some(file)) = (&self.input, &file) {
             super::analyze::refuse_to_overwrite(input, file)?;
+        }
+        if let Some(out) = &self.out {
+            new_file::refuse_to_replace(out, self.force)?;
         }
         let source =
             self.input.map_or_else(|| Source::Generated(phantoms(Duration::from_secs(self.seconds))), Source::File);

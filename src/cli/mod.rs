@@ -10,6 +10,7 @@ mod doctor;
 mod engine;
 mod latency;
 mod manual;
+mod offline;
 mod run;
 mod simulate;
 mod status;

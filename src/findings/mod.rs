@@ -15,9 +15,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::card::{Card, MAX_CLASSES};
+use crate::model::card::{Card, MAX_CLASSES, MarkerShape};
 use crate::model::outputs::likeliest;
-use crate::pixels::geometry::{Bounds, xywh};
+use crate::pixels::geometry::{Bounds, Point, xywh};
 use attention::Attention;
 use outline::Outline;
 use view::View;
@@ -92,6 +92,15 @@ impl Finding {
 
     pub fn bounds(&self) -> Bounds {
         Bounds::from_points(&self.outline)
+    }
+
+    /// The corners of its marker.
+    pub fn drawn(&self, shape: MarkerShape) -> Vec<Point> {
+        let Bounds { min, max } = self.bounds();
+        match shape {
+            MarkerShape::Outline => self.outline.to_vec(),
+            MarkerShape::Box => vec![min, Point::new(max.x, min.y), max, Point::new(min.x, max.y)],
+        }
     }
 
     /// Its box in whole pixels, as x, y, width and height.

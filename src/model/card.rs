@@ -17,6 +17,8 @@ const TEMPERATURES: RangeInclusive<f64> = 0.01..=100.0;
 const EVEN_ODDS: f64 = 0.5;
 /// The class that means "no lesion". It is never shown as a label.
 pub const NORMAL: &str = "normal";
+/// The label for a lesion of unknown class.
+pub const ANY_LESION: &str = "polyp";
 
 /// The kind of examination, and so of model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

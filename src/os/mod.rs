@@ -6,6 +6,7 @@ pub mod doorbell;
 pub mod fault_injection;
 pub mod logging;
 pub mod machine;
+pub mod new_file;
 pub mod priority;
 pub mod privacy;
 pub mod program;

@@ -36,6 +36,9 @@ use crate::scene::survey::{Survey, Surveyor};
 use crate::scene::thumbnail::Thumbnail;
 use crate::time::Timestamp;
 
+/// In a time-lapse, frames this far apart show different scenes. One can neither confirm nor survey the next.
+const STANDS_ALONE_AFTER: Duration = Duration::from_millis(300);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
     /// `None` follows the picture's modality.
@@ -230,15 +233,29 @@ impl Pipeline {
         analysers: &mut [Analyser],
         timer: &mut impl StepTimer,
     ) -> anyhow::Result<Outcome> {
+        self.process_after(Duration::ZERO, time, frame, analysers, timer)
+    }
+
+    /// As [`Self::process`], for a frame of a file that comes `gap` after the one before.
+    pub fn process_after(
+        &mut self,
+        gap: Duration,
+        time: Timestamp,
+        frame: &Frame,
+        analysers: &mut [Analyser],
+        timer: &mut impl StepTimer,
+    ) -> anyhow::Result<Outcome> {
+        let stands_alone = gap > STANDS_ALONE_AFTER;
+        self.tracker.confirm = if stands_alone { Duration::ZERO } else { self.settings.confirm };
         let mut route = self.router.route(&self.routing(), time, frame.layout);
         let mut events = Vec::new();
         // Live, the picture cannot wait for its survey, so that takes effect from the next frame. It does here too,
-        // unless there is no earlier survey to go by.
+        // unless there is no recent survey to go by.
         if route.needs_survey {
             events = self.on_thumbnail(time, &Thumbnail::of(frame));
             timer.finished(Step::Survey);
         }
-        if route.survey.is_none() {
+        if route.survey.is_none() || stands_alone {
             route = self.router.route(&self.routing(), time, frame.layout);
         }
         let survey = route.survey.expect("the router asks for a survey of each new layout");

@@ -3,6 +3,9 @@
 use euclid::default::{Transform3D, Vector3D};
 use serde::{Deserialize, Serialize};
 
+/// Standard definition ends here. Its colours are BT.601 unless the source says otherwise.
+pub const MAX_SD_HEIGHT: u32 = 576;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Matrix {
     /// The components are R, G and B already.
@@ -37,6 +40,13 @@ impl Conversion {
     pub fn apply_bytes(&self, [a, b, c]: [u8; 3]) -> [u8; 3] {
         let [a, b, c] = self.apply([a.into(), b.into(), c.into()]);
         [(a + 0.5) as u8, (b + 0.5) as u8, (c + 0.5) as u8]
+    }
+
+    /// Converts pixels of three bytes each in place.
+    pub fn apply_to_all(&self, pixels: &mut [u8]) {
+        for pixel in pixels.as_chunks_mut().0 {
+            *pixel = self.apply_bytes(*pixel);
+        }
     }
 }
 

@@ -201,6 +201,28 @@ impl FrameBuf {
     pub fn view_mut(&mut self) -> FrameMut<'_> {
         FrameMut::packed(self.layout, &mut self.bytes)
     }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes
+    }
+
+    pub fn into_rgb(self) -> RgbImage {
+        let Layout { width, height, .. } = self.layout;
+        if self.layout != Layout::rgb(width, height) {
+            return self.view().to_rgb();
+        }
+        RgbImage::from_raw(width, height, self.bytes).expect("the bytes cover the layout")
+    }
+}
+
+impl From<RgbImage> for FrameBuf {
+    fn from(image: RgbImage) -> Self {
+        Self { layout: Layout::rgb(image.width(), image.height()), bytes: image.into_raw() }
+    }
 }
 
 impl<'a> From<&'a RgbImage> for Frame<'a> {

@@ -10,12 +10,9 @@ use gstreamer_video::{
 };
 
 use super::VideoError;
-use crate::pixels::colour::{Colour, Matrix};
+use crate::pixels::colour::{Colour, MAX_SD_HEIGHT, Matrix};
 use crate::pixels::format::{Layout, MAX_HEIGHT, MAX_WIDTH, PixelFormat};
 use crate::pixels::frame::{Frame, FrameMut};
-
-/// Standard definition ends here. Its colours are BT.601 unless the source says otherwise.
-pub(super) const MAX_SD_HEIGHT: u32 = 576;
 
 fn video_format(format: PixelFormat) -> VideoFormat {
     match format {

@@ -1,10 +1,9 @@
-//! Capture, display and video files: the only place that names GStreamer or V4L2.
+//! Capture and display: the only place that names GStreamer or V4L2.
 
 mod buffer;
 pub(crate) mod capture;
 mod chime;
 mod display;
-mod files;
 mod gstreamer_log;
 pub mod plugins;
 mod pool;
@@ -18,7 +17,6 @@ pub use capture::{CaptureDevice, Generator, Outage, Reception, Source, Timings, 
 pub use chime::chime;
 pub use display::monitor::{Card, Cards, Connector, Mode, display_cards, has_desktop};
 pub use display::{Display, DisplayKind, ModeChanges, Output, Screen};
-pub use files::decode;
 use gstreamer as gst;
 use gstreamer::prelude::*;
 

@@ -63,13 +63,56 @@ fn rendering_never_overwrites_an_input() {
     original.save(folder.path().join("a.png")).unwrap();
     original.save(folder.path().join("a.bmp")).unwrap();
     let analyze = |arguments: &[&str]| endocart(folder.path()).arg("analyze").args(arguments).output().unwrap();
-    assert!(stderr(&analyze(&["a.png", "--render", "./a.png"])).contains("destroy an input"));
+    assert!(stderr(&analyze(&["a.png", "--render", "./a.png", "--force"])).contains("destroy an input"));
     assert!(stderr(&analyze(&["a.bmp", "--render", "."])).contains("holds inputs"));
     for _ in 0..2 {
-        assert_eq!(json_lines(&analyze(&[".", "--render", "out"])).len(), 2);
+        assert_eq!(json_lines(&analyze(&[".", "--render", "out", "--force"])).len(), 2);
     }
     assert!(still::open(&folder.path().join("a.png")).unwrap() == original);
     assert!(["out/a.png", "out/a.png.png"].iter().all(|name| folder.path().join(name).exists()));
+}
+
+#[test]
+fn no_file_is_replaced_without_force() {
+    let (_turn, folder) = (alone(), tempfile::tempdir().unwrap());
+    let at = |name: &str| folder.path().join(name);
+    ffmpeg(folder.path(), "-f lavfi -i testsrc2=s=64x48:d=0.2 b.mp4");
+    fs::create_dir(at("out")).unwrap();
+    for (command, victim) in [
+        ("analyze --render a.mp4 b.mp4", "a.mp4"),
+        ("analyze b.mp4 --render out", "out/b.mp4"),
+        ("analyze b.mp4 --coco a.json", "a.json"),
+        ("demo --input b.mp4 --out c.mp4", "c.mp4"),
+    ] {
+        fs::write(at(victim), "a patient's recording").unwrap();
+        let refused = endocart(folder.path()).args(command.split(' ')).output().unwrap();
+        assert!(!refused.status.success() && stderr(&refused).contains(&format!("{victim} exists")), "{refused:?}");
+        assert_eq!(fs::read(at(victim)).unwrap(), b"a patient's recording");
+        let forced = endocart(folder.path()).args(command.split(' ')).arg("--force").output().unwrap();
+        assert!(forced.status.success() && fs::read(at(victim)).unwrap() != b"a patient's recording", "{forced:?}");
+    }
+}
+
+#[test]
+fn findings_are_written_as_coco_without_the_pictures_that_were_not_analysed() {
+    let (_turn, folder) = (alone(), tempfile::tempdir().unwrap());
+    let (polyp, at) = (Screen::polyp(), |name: &str| folder.path().join(name));
+    fs::create_dir(at("in")).unwrap();
+    polyp.image.save(at("in/polyp.png")).unwrap();
+    Screen::clear().image.save(at("in/clear.png")).unwrap();
+    colour_bars(WIDTH, HEIGHT).save(at("in/bars.png")).unwrap();
+    ffmpeg(folder.path(), "-loop 1 -i in/polyp.png -frames:v 2 -c:v mjpeg -q:v 2 in/video.avi");
+    let output = endocart(folder.path()).args(["analyze", "in", "--coco", "draft.json"]).output().unwrap();
+    assert!(output.status.success(), "{}", stderr(&output));
+
+    let coco: serde_json::Value = serde_json::from_slice(&fs::read(at("draft.json")).unwrap()).unwrap();
+    let names: Vec<_> = coco["images"].as_array().unwrap().iter().map(|image| &image["file_name"]).collect();
+    assert_eq!(names, ["clear.png", "polyp.png", "video.avi/frame_000000.png", "video.avi/frame_000001.png"]);
+    let annotations = coco["annotations"].as_array().unwrap();
+    assert_eq!(annotations.iter().map(|annotation| &annotation["image_id"]).collect::<Vec<_>>(), [2, 4]);
+    let bounds = json_rect(&annotations[0]["bbox"]);
+    let share_of_box = annotations[0]["area"].as_f64().unwrap() / f64::from(bounds.area());
+    assert!(overlap(bounds, polyp.lesion.unwrap()) > 0.7 && (0.5..1.0).contains(&share_of_box), "{coco}");
 }
 
 #[test]

@@ -7,9 +7,11 @@ mod analyze;
 mod check;
 mod config;
 mod controls;
+mod dicom;
 mod doctor;
 mod eus;
 mod faults;
+mod files;
 #[path = "../kit/mod.rs"]
 mod kit;
 mod picture;

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::mpsc::channel;
 use std::time::Duration;
 
+use endocart::files::MediaFile;
 use endocart::findings::Finding;
 use endocart::inference::bundled;
 use endocart::model::card::Mode;
@@ -120,8 +121,8 @@ fn interlaced(folder: &Path, format: &str, is_top_first: bool) -> String {
 }
 
 #[track_caller]
-fn assert_shows(frame: &VideoFrame, field: u32, tolerance: u8, case: &str) {
-    let (seen, expected) = (rgb(frame), scene(field));
+fn assert_shows(seen: &RgbImage, field: u32, tolerance: u8, case: &str) {
+    let expected = scene(field);
     assert_eq!(seen.dimensions(), expected.dimensions(), "{case}");
     // Until four fields have come, nothing is known to stand still.
     for (x, y, pixel) in expected.enumerate_pixels().filter(|&(x, ..)| x < 96 || field >= 3) {
@@ -139,7 +140,7 @@ fn each_field_becomes_a_whole_frame_in_the_right_order() {
             let pipeline = format!("{} ! capsfilter caps=\"{mode}\"", interlaced(folder.path(), format, is_top_first));
             let frames = frames(&pipeline, "");
             assert_eq!((frames.len(), frames[0].period()), (10, Some(Duration::from_millis(20))), "{pipeline}");
-            (0..).zip(&frames).for_each(|(field, frame)| assert_shows(frame, field, 3, &pipeline));
+            (0..).zip(&frames).for_each(|(field, frame)| assert_shows(&rgb(frame), field, 3, &pipeline));
         }
     }
 }
@@ -152,12 +153,10 @@ fn an_interlaced_file_is_analysed_without_combs_and_keeps_its_frame_numbers() {
         let encoder = "x264enc interlaced=true pass=quant quantizer=1 ! matroskamux";
         gst_launch(folder.path(), &format!("{fields} ! {encoder} ! filesink location=a.mkv"));
         let mut count = 0;
-        video::decode(&folder.path().join("a.mkv"), |frame| {
-            assert_shows(&frame, 2 * count + 1, 10, &format!("top first: {is_top_first}"));
+        for picture in MediaFile::open(&folder.path().join("a.mkv")).unwrap() {
+            assert_shows(&picture.unwrap().pixels.into_rgb(), 2 * count + 1, 10, &format!("top first: {is_top_first}"));
             count += 1;
-            Ok(())
-        })
-        .unwrap();
+        }
         assert_eq!(count, 5);
     }
 }

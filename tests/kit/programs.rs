@@ -112,6 +112,22 @@ pub fn gst_launch(folder: &Path, pipeline: &str) -> Vec<u8> {
     output.stdout
 }
 
+/// Runs `ffmpeg` to its end in `folder`, and returns what it wrote to standard output.
+pub fn ffmpeg(folder: &Path, arguments: &str) -> Vec<u8> {
+    let mut command = Command::new("ffmpeg");
+    command.current_dir(folder).args(["-nostdin", "-v", "error", "-y"]).args(arguments.split_whitespace());
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{arguments}: {}", stderr(&output));
+    output.stdout
+}
+
+/// What `ffprobe` shows of `entries`, such as `stream=width`, with a line for each stream or frame.
+pub fn ffprobe(file: &Path, streams: &str, entries: &str) -> Vec<String> {
+    let options = ["-v", "error", "-of", "csv=p=0", "-select_streams", streams, "-show_entries", entries];
+    let output = Command::new("ffprobe").args(options).arg(file).output().unwrap();
+    stdout(&output).lines().map(|line| line.trim_end_matches(',').to_owned()).filter(|line| !line.is_empty()).collect()
+}
+
 #[track_caller]
 pub fn until<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();

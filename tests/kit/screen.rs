@@ -11,6 +11,13 @@ pub fn overlap(a: Rect, b: Rect) -> f32 {
     endocart::pixels::geometry::iou(&a.to_f32().to_box2d(), &b.to_f32().to_box2d())
 }
 
+/// The mean difference between two pictures of one size, in grey levels.
+#[track_caller]
+pub fn difference(a: &RgbImage, b: &RgbImage) -> f64 {
+    assert_eq!(a.dimensions(), b.dimensions());
+    a.iter().zip(b.iter()).map(|(a, b)| f64::from(a.abs_diff(*b))).sum::<f64>() / a.len() as f64
+}
+
 pub struct Screen {
     pub image: RgbImage,
     pub area: Rect,

@@ -135,7 +135,7 @@ const LOCKS: [(&str, &str); 18] = [
     ("daemon/analysis/markers.rs", "ordinary threads only"),
     ("daemon/wiring.rs", "makes the chime's channel"),
     ("cli/demo.rs", "makes the demo's painter"),
-    ("video/files/decode.rs", "not in the daemon"),
+    ("files/ffmpeg/decode.rs", "not in the daemon"),
     ("latency/ends.rs", "not in the daemon"),
     ("latency/session.rs", "not in the daemon"),
 ];

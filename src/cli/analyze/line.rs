@@ -1,24 +1,23 @@
 //! One line of `analyze`'s output. `docs/commands.md` describes its fields.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Serialize;
 
+use crate::cli::offline::Analysed;
+use crate::files::display_name;
 use crate::findings::outline::Outline;
 use crate::findings::{Finding, NoClass};
 use crate::model::card::{Card, Mode};
 use crate::overlay::Message;
-use crate::pipeline::Outcome;
 use crate::pixels::geometry::xywh;
-use crate::time::Timestamp;
 
 type Polygon = Vec<[u32; 2]>;
 
 #[derive(Serialize)]
 pub struct Line<'a> {
-    source: Cow<'a, str>,
+    source: String,
     frame: u64,
     time_s: f64,
     mode: Option<Mode>,
@@ -49,8 +48,9 @@ struct FindingFields<'a> {
 }
 
 impl<'a> Line<'a> {
-    /// `card` is that of the model whose findings the outcome holds.
-    pub fn new(source: &'a Path, frame: u64, time: Timestamp, outcome: &Outcome, card: Option<&'a Card>) -> Self {
+    pub fn new(source: &Path, analysed: &Analysed<'a>) -> Self {
+        let Analysed { picture, outcome, analyser, .. } = analysed;
+        let card = analyser.map(|analyser| &analyser.card);
         let (area, reading) = (outcome.survey.area_or_frame(), &outcome.reading);
         let polygon = |outline: &Outline| {
             let last = area.max() - euclid::vec2(1, 1);
@@ -77,9 +77,9 @@ impl<'a> Line<'a> {
                 .collect(),
         };
         Self {
-            source: source.to_string_lossy(),
-            frame,
-            time_s: (time.since_start().as_secs_f64() * 1e3).round() / 1e3,
+            source: display_name(source),
+            frame: picture.number,
+            time_s: (picture.time.since_start().as_secs_f64() * 1e3).round() / 1e3,
             mode: card.map(|card| card.mode),
             reason: outcome.target.err().map(|pause| Message::from(pause).english()),
             area: xywh(area),

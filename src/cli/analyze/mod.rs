@@ -1,22 +1,28 @@
 //! `endocart analyze`
 
-mod inputs;
+mod coco;
+mod copy;
+mod destination;
 mod line;
 mod render;
-mod worker;
 
-use std::io::ErrorKind;
+use std::io::Write;
 use std::path::PathBuf;
+use std::time::Instant;
 
-use indicatif::{ProgressBar, ProgressStyle};
-pub(super) use inputs::refuse_to_overwrite;
-
+use self::coco::Coco;
+use self::copy::MarkedCopy;
+use self::destination::Destinations;
+pub(super) use self::destination::refuse_to_overwrite;
+use self::line::Line;
 use super::ConfigArg;
+use super::offline::{Offline, for_each_file};
 use crate::config::ModeSetting;
+use crate::files::Listing;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Images, videos, and folders of them
+    /// Images, videos, DICOM files, and folders of them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// In place of the configuration's mode
@@ -27,32 +33,58 @@ pub struct Args {
     /// Also write marked copies: into this folder or, for one input, to this image or video file
     #[arg(long, value_name = "OUT")]
     render: Option<PathBuf>,
+    /// Also write the findings to this JSON file in the COCO format, as draft labels
+    #[arg(long, value_name = "FILE")]
+    coco: Option<PathBuf>,
+    /// Replace results that exist. An input is never replaced
+    #[arg(long)]
+    force: bool,
 }
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
         let mut config = self.config.load()?;
         config.mode = self.mode.unwrap_or(config.mode);
-        let inputs = inputs::list(&self.paths, self.render.as_deref())?;
-        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} files, {eta} left {msg}")?;
-        let bar = ProgressBar::new(inputs.len() as u64).with_style(style);
-        let mut worker = worker::Worker::load(config, bar.clone())?;
-        let total = inputs.len();
-        let mut failures = 0;
-        for input in inputs {
-            if let Err(error) = input.and_then(|input| worker.analyse(&input)) {
-                // Whoever reads our output, such as `head`, has had enough.
-                if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
-                    return Ok(());
+        // Our own earlier output bears markers, which no model may see.
+        let listing = Listing::of(&self.paths, self.render.as_deref());
+        let mut destinations =
+            self.render.as_ref().map(|out| Destinations::new(out, &listing, self.force)).transpose()?;
+        let mut coco = self.create_coco()?;
+        let mut offline = Offline::load(&config)?;
+        let style = config.markers.style(&config.labels)?;
+
+        let start = Instant::now();
+        let mut frames = 0_u64;
+        let analysed = for_each_file(listing, |entry, media, bar| {
+            let new_copy = |destinations| MarkedCopy::new(destinations, &style, entry, &media);
+            let mut copy = destinations.as_mut().map(new_copy).transpose()?;
+            let is_single = media.is_single();
+            let analysed = offline.analyse(media, |analysed| {
+                let line = serde_json::to_string(&Line::new(&entry.path, &analysed))?;
+                bar.suspend(|| writeln!(std::io::stdout(), "{line}"))?;
+                bar.set_message(format!("(frame {})", analysed.picture.number));
+                frames += 1;
+                if let Some(coco) = &mut coco {
+                    coco.add(if self.paths.len() == 1 { &entry.name } else { &entry.path }, is_single, &analysed)?;
                 }
-                bar.suspend(|| log::error!("{error:#}"));
-                failures += 1;
-            }
-            bar.inc(1);
+                copy.as_mut().map_or(Ok(()), |copy| copy.add(analysed))
+            });
+            // Even after a fault, so that what was rendered can be played.
+            let finished = copy.map_or(Ok(()), MarkedCopy::finish);
+            analysed.and(finished)
+        });
+        log::info!("analysed {frames} frames in {:.1} s", start.elapsed().as_secs_f32());
+        if let Some(coco) = coco.filter(|_| frames > 0) {
+            coco.finish()?;
         }
-        bar.finish_and_clear();
-        log::info!("analysed {} frames in {:.1} s", worker.frames, bar.elapsed().as_secs_f32());
-        anyhow::ensure!(failures == 0, "{failures} of {total} inputs could not be analysed");
-        Ok(())
+        analysed
+    }
+
+    fn create_coco(&self) -> anyhow::Result<Option<Coco>> {
+        let Some(path) = &self.coco else { return Ok(None) };
+        // With this ending it cannot take the place of a recording, even with `--force`.
+        let is_json = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
+        anyhow::ensure!(is_json, "--coco {}: the name must end in .json", path.display());
+        Ok(Some(Coco::create(path, self.force)?))
     }
 }

@@ -86,7 +86,7 @@ impl Attempt {
         };
         let reception = watcher.as_ref().map_or(Reception::Unknown, |watcher| watcher.reception);
         let capture =
-            capture.insert(Capture::start_with(&self.source, self.source.pace(), &self.settings, reception, deliver)?);
+            capture.insert(Capture::start(&self.source, self.source.pace(), &self.settings, reception, deliver)?);
         // A program that feeds us may pause as it likes, and reopening would lose our place in its stream.
         let can_stall = capture.is_live && self.source.pace() == Pace::RealTime && !self.source.failure_is_final();
         while self.send_report(Report::Alive) {

@@ -9,8 +9,9 @@ use gstreamer_video::{
 };
 
 use crate::config::{self, ColourMatrix, ColourRange};
+use crate::pixels::colour::MAX_SD_HEIGHT;
 use crate::video::VideoError;
-use crate::video::buffer::{Format, MAX_SD_HEIGHT, native};
+use crate::video::buffer::{Format, native};
 use crate::video::pool::Pool;
 
 pub(super) struct Converter {

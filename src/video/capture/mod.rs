@@ -3,7 +3,6 @@
 mod attempt;
 pub(crate) mod backlog;
 mod convert;
-mod deinterlace;
 mod device;
 mod normalise;
 mod outage;

@@ -7,8 +7,8 @@ use gstreamer_video::prelude::*;
 use gstreamer_video::{VideoBufferFlags, VideoFieldOrder, VideoInfo, VideoInterlaceMode};
 
 use super::convert::{Converter, settle_colours};
-use super::deinterlace::{Deinterlacer, Field};
 use crate::config;
+use crate::pixels::deinterlace::{Deinterlacer, Field};
 use crate::video::VideoError;
 use crate::video::buffer::{Format, check_size};
 use crate::video::pool::Pool;
@@ -26,17 +26,11 @@ struct Fields {
     deinterlacer: Deinterlacer,
     format: Arc<Format>,
     pool: Pool,
-    shows_both: bool,
 }
 
 impl Normaliser {
-    /// `first` is the first buffer of these caps. Unless it `shows_both` of their fields, woven frames stay as many.
-    pub fn new(
-        caps: &gst::Caps,
-        first: &gst::Buffer,
-        settings: &config::Capture,
-        shows_both: bool,
-    ) -> Result<Self, VideoError> {
+    /// `first` is the first buffer of these caps.
+    pub fn new(caps: &gst::Caps, first: &gst::Buffer, settings: &config::Capture) -> Result<Self, VideoError> {
         let sent = VideoInfo::from_caps(caps)?;
         let width = sent.width();
         let mut height = sent.height();
@@ -71,13 +65,13 @@ impl Normaliser {
         whole.make_mut().set("height", height as i32);
         // Drivers differ on whether they count fields or frames.
         let counts_fields = is_alternate && sent.fps() > gst::Fraction::from(MAX_INTERLACED_RATE);
-        if (shows_both || is_alternate) && !counts_fields {
+        if !counts_fields {
             whole.make_mut().set("framerate", sent.fps() * 2);
         }
         let format = Format::new(whole)?;
         let deinterlacer = Deinterlacer::new(format.layout);
         let pool = Pool::new(&format)?;
-        Ok(Self { converter, fields: Some(Fields { sent, deinterlacer, format, pool, shows_both }) })
+        Ok(Self { converter, fields: Some(Fields { sent, deinterlacer, format, pool }) })
     }
 
     pub fn format(&self) -> &Arc<Format> {
@@ -88,7 +82,7 @@ impl Normaliser {
     pub fn normalise(&mut self, buffer: gst::Buffer, mut each: impl FnMut(gst::Buffer, u32)) -> Result<(), VideoError> {
         let flags = buffer.video_flags();
         let buffer = self.converter.convert(buffer)?;
-        let Some(Fields { sent, deinterlacer, format, pool, shows_both }) = &mut self.fields else {
+        let Some(Fields { sent, deinterlacer, format, pool }) = &mut self.fields else {
             each(buffer, 0);
             return Ok(());
         };
@@ -111,11 +105,9 @@ impl Normaliser {
                 let field = if is_alternate { Field::Alone(frame) } else { Field::Woven(frame) };
                 deinterlacer.take(field, is_top == (number == 0));
             })?;
-            if *shows_both || number + 1 == count {
-                let mut whole = pool.take()?;
-                format.write(&mut whole, |frame| deinterlacer.paint(frame))?;
-                each(whole, if *shows_both { number } else { 0 });
-            }
+            let mut whole = pool.take()?;
+            format.write(&mut whole, |frame| deinterlacer.paint(frame))?;
+            each(whole, number);
         }
         Ok(())
     }

@@ -46,15 +46,7 @@ pub struct Capture {
 
 impl Capture {
     /// `deliver` is called on the source's own thread.
-    pub fn start(
-        source: &Source,
-        pace: Pace,
-        deliver: impl FnMut(VideoFrame) + Send + 'static,
-    ) -> Result<Self, VideoError> {
-        Self::start_with(source, pace, &config::Capture::default(), Reception::Unknown, deliver)
-    }
-
-    pub(super) fn start_with(
+    pub(super) fn start(
         source: &Source,
         pace: Pace,
         settings: &config::Capture,
@@ -66,8 +58,6 @@ impl Capture {
         let stream = Stream {
             pace,
             is_live: false,
-            // A file that is read and not played keeps its frames' numbers.
-            shows_both_fields: !(source.is_recording() && pace == Pace::AsFastAsTaken),
             settings: settings.clone(),
             caps: None,
             normaliser: None,
@@ -121,11 +111,6 @@ impl Capture {
             _ => gst::PadProbeReturn::Ok,
         });
         Ok(())
-    }
-
-    /// How long the stream says that it is.
-    pub fn length(&self) -> Option<Duration> {
-        self.pad.peer_query_duration::<gst::ClockTime>().map(Duration::from)
     }
 
     /// Waits up to `timeout`; `None` means that the source still runs.

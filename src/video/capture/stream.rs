@@ -88,8 +88,6 @@ impl FlowStats {
 pub(super) struct Stream {
     pub pace: Pace,
     pub is_live: bool,
-    /// Whether each of two woven fields becomes a frame.
-    pub shows_both_fields: bool,
     pub settings: config::Capture,
     pub caps: Option<gst::Caps>,
     /// Made from the caps and the first buffer that has them.
@@ -110,9 +108,7 @@ impl Stream {
         }
         let normaliser = match (&mut self.normaliser, &self.caps) {
             (Some(normaliser), _) => normaliser,
-            (empty, Some(caps)) => {
-                empty.insert(Normaliser::new(caps, &buffer, &self.settings, self.shows_both_fields)?)
-            }
+            (empty, Some(caps)) => empty.insert(Normaliser::new(caps, &buffer, &self.settings)?),
             (None, None) => return Err(VideoError::Unsupported("the source does not say what it sends".into())),
         };
         let arrived = Instant::now();

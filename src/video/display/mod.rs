@@ -88,10 +88,6 @@ impl Output {
             Self::Configured(_) | Self::File(_) => Ok(()),
         }
     }
-
-    pub fn can_record_to(path: &Path) -> bool {
-        muxer(path).is_some()
-    }
 }
 
 /// Both elements pass frames through untouched if the sink takes them as they are.

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use anyhow::ensure;
+use endocart::files;
 use endocart::pipeline::analyser::Analyser;
 use endocart::pipeline::{self, Settings, StillOutcome};
 use endocart::pixels::frame::Frame;
 use endocart::pixels::geometry::{Point, Rect};
-use endocart::pixels::still;
 use endocart::scene::area;
 use endocart::scene::thumbnail::Thumbnail;
 use image::imageops::{flip_horizontal_in_place, flip_vertical_in_place};
@@ -28,7 +28,7 @@ pub struct Example {
 
 impl Example {
     pub fn open(row: &Row) -> anyhow::Result<Self> {
-        let image = still::open(&row.image)?;
+        let image = files::open_still(&row.image)?.into_rgb8();
         let (width, height) = image.dimensions();
         let lesion = match &row.lesion {
             Lesion::Mask(path) => Some(open_mask(path, &image)?),
@@ -82,7 +82,7 @@ impl Example {
 /// masks of 0 and 255, in colour, and with JPEG's ripples. In a mask of small numbers, all but 0 is inside.
 fn open_mask(path: &Path, image: &RgbImage) -> anyhow::Result<RgbImage> {
     const LARGEST_NUMBER: u16 = 16 * 257;
-    let mask = still::open_as_stored(path)?.into_rgba16();
+    let mask = files::open_still(path)?.into_rgba16();
     let (found, expected) = (mask.dimensions(), image.dimensions());
     ensure!(found == expected, "{} measures {found:?}, but its image measures {expected:?}", path.display());
     let is_opaque = |pixel: &Rgba<u16>| pixel[3] > 0;

@@ -135,12 +135,3 @@ fn largest_lesion(mask: &RgbImage) -> Option<Bounds> {
     let corners = lesions.first()?.cells.iter().map(|cell| Point::new((cell % width) as f32, (cell / width) as f32));
     Some(Bounds::from_points(corners.flat_map(|corner| [corner, Point::new(corner.x + 1.0, corner.y + 1.0)])))
 }
-
-/// The corners of what the cart draws for a finding.
-pub fn drawn(finding: &Finding, shape: MarkerShape) -> Vec<Point> {
-    let (min, max) = (finding.bounds().min, finding.bounds().max);
-    match shape {
-        MarkerShape::Outline => finding.outline.to_vec(),
-        MarkerShape::Box => vec![min, Point::new(max.x, min.y), max, Point::new(min.x, max.y)],
-    }
-}

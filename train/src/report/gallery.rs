@@ -8,7 +8,7 @@ use image::{Rgb, RgbImage};
 use maud::{Markup, html};
 
 use crate::data::example::Example;
-use crate::evaluation::case::{Case, drawn};
+use crate::evaluation::case::Case;
 
 const PER_KIND: usize = 8;
 /// So that one bad sequence does not fill a row.
@@ -87,7 +87,7 @@ fn tile(card: &Card, case: &Case, words: &str) -> anyhow::Result<Markup> {
             image x=(x) y=(y) width=(width) height=(height) preserveAspectRatio="none"
                 href={ "data:image/jpeg;base64," (BASE64_STANDARD.encode(file)) } {}
             @for finding in &case.findings {
-                polygon points={ @for point in drawn(finding, card.marker) { (format!("{:.1},{:.1} ", point.x, point.y)) } } {}
+                polygon points={ @for point in finding.drawn(card.marker) { (format!("{:.1},{:.1} ", point.x, point.y)) } } {}
             }
         }
         figcaption { (words) br; small { (case.set) ": " (name) } }

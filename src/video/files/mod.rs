@@ -1,5 +1,0 @@
-//! Video files.
-
-mod decode;
-
-pub use decode::decode;
