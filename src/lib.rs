@@ -10,6 +10,8 @@ pub mod daemon;
 pub mod doctor;
 pub mod files;
 pub mod findings;
+#[cfg(feature = "cart")]
+pub mod import;
 pub mod inference;
 #[cfg(feature = "cart")]
 pub mod latency;

@@ -10,6 +10,7 @@ mod doctor;
 mod engine;
 mod latency;
 mod manual;
+mod model;
 mod offline;
 mod run;
 mod simulate;
@@ -46,6 +47,9 @@ pub enum Command {
     Doctor(doctor::Args),
     /// Build and list TensorRT engines
     Engine(engine::Args),
+    /// Import somebody else's model
+    #[command(subcommand)]
+    Model(model::Command),
     /// Run the daemon on a built-in phantom or a recording, and print its delays
     Demo(demo::Args),
     /// Measure the delays of any video box from the pixels that go in and come out
@@ -92,6 +96,7 @@ impl Command {
             Self::Devices => devices::run(),
             Self::Doctor(args) => args.run(),
             Self::Engine(args) => args.run(),
+            Self::Model(command) => command.run(),
             Self::Demo(args) => args.run(),
             Self::Latency(args) => args.run(),
             Self::Bench(args) => args.run(),

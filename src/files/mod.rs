@@ -123,6 +123,15 @@ pub fn open_still(path: &Path) -> Result<DynamicImage, FileError> {
     read().map(still::to_eight_bits).map_err(|problem| FileError::new(path, problem))
 }
 
+/// The size of what [`open_still`] gives. A common format need not be decoded for it.
+pub fn still_size(path: &Path) -> Result<(u32, u32), FileError> {
+    let of_header = is_plain_still(path).then(|| still::upright_size(path).ok()).flatten();
+    match of_header.filter(|&(width, height)| Problem::check_size(width, height).is_ok()) {
+        Some(size) => Ok(size),
+        None => open_still(path).map(|image| (image.width(), image.height())),
+    }
+}
+
 impl Contents {
     fn open(path: &Path) -> Result<Self, Problem> {
         // Reading a pipe or a device could wait for ever.

@@ -3,7 +3,7 @@
 use super::attention::Attention;
 use super::outline::{Outline, trace};
 use super::{Finding, Findings, MAX_FINDINGS, MAX_WALL_EDGES, NoClass, Probabilities, Reading};
-use crate::model::calibration::{Evidence, logit};
+use crate::model::calibration::{Evidence, SATURATED, logit};
 use crate::model::card::{Card, MAX_CLASSES};
 use crate::model::outputs::{Map, Outputs, likeliest};
 use crate::model::sensitivity::{Level, OperatingPoint, Sensitivity};
@@ -16,8 +16,6 @@ type Logits = heapless::Vec<f32, MAX_CLASSES>;
 const MIN_NEIGHBOUR_PROBABILITY: f32 = 0.6;
 /// With a calibrated score under this, a finding is too likely to be stool or a fold for its class to mean anything.
 const MIN_CLASS_SCORE: f32 = 0.85;
-/// FP16 cannot tell probabilities apart that lie nearer than this to 0 or 1, and back ends must agree on a score.
-const SATURATED: f32 = 1e-3;
 /// Keeps the logarithm of a class probability finite.
 const MIN_PROBABILITY: f32 = 1e-12;
 /// The level of the `wall` map at which the wall's edge lies.

@@ -9,6 +9,7 @@ pub mod cpu_runtime;
 pub mod engine;
 pub mod model;
 pub mod onnx;
+pub mod reference;
 pub mod select;
 pub mod selftest;
 #[cfg(feature = "tensorrt")]

@@ -42,6 +42,8 @@ pub enum ModelError {
     Precision { name: String, precision: Precision },
     #[error("{file} is not an ONNX model; export it again")]
     NotOnnx { file: String },
+    #[error("{file} keeps its weights in other files, which no hash covers; `endocart model import` gathers them")]
+    ExternalWeights { file: String },
     #[error(transparent)]
     Derive(#[from] OnnxError),
 }
@@ -93,11 +95,17 @@ impl Model {
         if !sha256(&bytes).eq_ignore_ascii_case(file.sha256.trim()) {
             return Err(ModelError::Hash { file: file.path.clone() });
         }
+        let mut model = ModelProto::from_bytes(&bytes).ok();
+        let mut graph = model.as_mut().and_then(|model| model.graph.as_mut());
+        // A back end would look for them in the working directory, and no hash covers them.
+        if graph.as_mut().is_some_and(|graph| graph.tensors_mut().iter().any(|tensor| tensor.is_external())) {
+            return Err(ModelError::ExternalWeights { file: file.path.clone() });
+        }
         if stored == precision {
             return Ok(bytes);
         }
         let not_onnx = || ModelError::NotOnnx { file: file.path.clone() };
-        let mut model = ModelProto::from_bytes(&bytes).map_err(|_| not_onnx())?;
+        let mut model = model.ok_or_else(not_onnx)?;
         let graph = model.graph.as_mut().ok_or_else(not_onnx)?;
         if stored == Precision::Int8 {
             onnx::dequantise(graph)?;

@@ -26,27 +26,40 @@ pub enum Failure {
     Run(anyhow::Error),
     #[error("the engine answers the reference picture with NaN or infinity")]
     NotFinite,
+    #[error(
+        "the model's `{output}` holds {value:.2}, which is no probability; `endocart model import` adds the sigmoid or \
+         softmax that it lacks"
+    )]
+    NotProbabilities { output: &'static str, value: f32 },
     #[error("the engine's lesion overlaps the reference's by {iou:.2} (IoU), where {MIN_IOU} is needed")]
     Lesion { iou: f64 },
     #[error("the engine classes the reference picture as `{found}`, not `{expected}`")]
     Class { found: String, expected: String },
 }
 
-/// A card without a reference can show only that the engine runs and that its answer is finite.
+/// A card without a reference can show only that the engine runs and answers with probabilities.
 pub fn check(model: &Model, engine: &mut dyn Engine) -> Result<(), Failure> {
     let card = &model.card;
     let picture = match &card.reference {
         Some(reference) => decode(model, &reference.image)?.into_rgb8(),
-        None => RgbImage::from_fn(256, 256, |x, y| Rgb([x as u8, y as u8, (x ^ y) as u8])),
+        None => test_pattern(),
     };
     ModelInput::new(card.input.width, card.input.height).write(&(&picture).into(), engine.input());
     let outputs = engine.run().map_err(Failure::Run)?;
     if !outputs.is_finite() {
         return Err(Failure::NotFinite);
     }
+    if let Some((output, value)) = outputs.improbable() {
+        return Err(Failure::NotProbabilities { output, value });
+    }
     let Some(reference) = &card.reference else { return Ok(()) };
     check_lesion(&outputs.lesion, &decode(model, &reference.lesion)?.into_luma8(), reference.level)?;
     check_class(card, reference, outputs)
+}
+
+/// Every colour, in smooth and in sharp changes.
+pub fn test_pattern() -> RgbImage {
+    RgbImage::from_fn(256, 256, |x, y| Rgb([x as u8, y as u8, (x ^ y) as u8]))
 }
 
 fn decode(model: &Model, file: &str) -> Result<DynamicImage, Failure> {

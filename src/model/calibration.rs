@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// FP16 cannot tell probabilities apart that lie nearer than this to 0 or 1, and back ends must agree on a score.
+pub const SATURATED: f32 = 1e-3;
+
 /// What a model's maps say of one region.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Evidence {
@@ -23,6 +26,14 @@ pub struct Calibration {
 impl Calibration {
     pub fn probability(&self, evidence: Evidence) -> f64 {
         sigmoid(self.bias + self.lesion * evidence.lesion + self.confidence * evidence.confidence)
+    }
+
+    /// What the plainest lesion could score. The `confidence` map has no bound.
+    pub fn highest_probability(&self) -> f64 {
+        if self.confidence != 0.0 {
+            return 1.0;
+        }
+        sigmoid(self.bias + self.lesion.abs() * logit(f64::from(1.0 - SATURATED)))
     }
 
     pub fn is_finite(&self) -> bool {

@@ -12,8 +12,10 @@ use crate::text::{KeyError, did_you_mean};
 /// The card format that this release writes.
 pub const FORMAT: u32 = 1;
 pub const MAX_CLASSES: usize = 16;
-const INPUT_SIDES: RangeInclusive<u32> = 16..=2048;
+pub const INPUT_SIDES: RangeInclusive<u32> = 16..=2048;
 const TEMPERATURES: RangeInclusive<f64> = 0.01..=100.0;
+/// A card that wants a lesion to cover more of the picture than this would mark next to nothing.
+const MAX_AREA: f64 = 0.5;
 const EVEN_ODDS: f64 = 0.5;
 /// The class that means "no lesion". It is never shown as a label.
 pub const NORMAL: &str = "normal";
@@ -195,6 +197,7 @@ impl Card {
             return Err(KeyError::new("calibration", "must hold finite numbers"));
         }
         self.check_thresholds()?;
+        self.check_can_mark()?;
         match self.reference.as_ref().and_then(|reference| reference.class.as_ref()) {
             Some(class) => self.check_class("reference.class", class),
             None => Ok(()),
@@ -232,6 +235,26 @@ impl Card {
         Ok(())
     }
 
+    /// Such a card would pass the self-test, and its silence would read as "no lesion".
+    fn check_can_mark(&self) -> Result<(), KeyError> {
+        let thresholds = &self.thresholds;
+        let level_of = |class: &String| *thresholds.lesion_by_class.get(class).unwrap_or(&thresholds.lesion);
+        let easiest_level = self.classes.iter().map(level_of).reduce(f64::min).unwrap_or(thresholds.lesion);
+        let unreachable = [
+            ("area", thresholds.area > MAX_AREA),
+            ("lesion", easiest_level >= 1.0),
+            ("peak", thresholds.peak >= 1.0),
+            ("inside", thresholds.inside >= 1.0),
+            ("score", self.least_score() >= self.calibration.map_or(1.0, |weights| weights.highest_probability())),
+        ];
+        match unreachable.into_iter().find(|&(_, is_unreachable)| is_unreachable) {
+            Some((key, _)) => {
+                Err(KeyError::new(format!("thresholds.{key}"), "is so high that nothing could be marked"))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn check_class(&self, key: &str, name: &String) -> Result<(), KeyError> {
         if self.classes.contains(name) {
             return Ok(());
@@ -254,6 +277,11 @@ impl Card {
     pub fn normal_class(&self) -> Option<usize> {
         self.classes.iter().position(|class| class.eq_ignore_ascii_case(NORMAL))
     }
+}
+
+/// Whether other people's data sets and models mean "no lesion" by a class of this name.
+pub fn is_no_lesion(class: &str) -> bool {
+    [NORMAL, "background", "bg"].iter().any(|known| class.trim_matches(['_', ' ']).eq_ignore_ascii_case(known))
 }
 
 impl Mode {

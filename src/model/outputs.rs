@@ -4,6 +4,10 @@ use super::card::Card;
 
 /// The name of a model's one input.
 pub const INPUT: &str = "image";
+pub const LESION: &str = "lesion";
+pub const ATTENTION: &str = "attention";
+/// How far rounding in INT8 or FP16 may take a probability past 0 or 1.
+const ROUNDING: f32 = 0.01;
 
 /// Channels of values by position, stored channel by channel and row by row.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -79,9 +83,9 @@ impl Outputs {
             _ => None,
         };
         Ok(Self {
-            lesion: output("lesion", &[one, one, None, None])?.ok_or(ContractError::NoLesion)?,
+            lesion: output(LESION, &[one, one, None, None])?.ok_or(ContractError::NoLesion)?,
             classes: output("classes", &[one, classes])?,
-            attention: output("attention", &[one, classes, None, None])?,
+            attention: output(ATTENTION, &[one, classes, None, None])?,
             wall: output("wall", &[one, one, None, None])?,
             confidence,
             inside: output("inside", &[one, one])?,
@@ -92,13 +96,13 @@ impl Outputs {
     pub fn named_mut(&mut self) -> impl Iterator<Item = (&'static str, &mut Map)> {
         let optional = [
             ("classes", &mut self.classes),
-            ("attention", &mut self.attention),
+            (ATTENTION, &mut self.attention),
             ("wall", &mut self.wall),
             ("confidence", &mut self.confidence),
             ("inside", &mut self.inside),
         ];
         let present = optional.into_iter().filter_map(|(name, map)| Some((name, map.as_mut()?)));
-        std::iter::once(("lesion", &mut self.lesion)).chain(present)
+        std::iter::once((LESION, &mut self.lesion)).chain(present)
     }
 
     pub fn is_finite(&self) -> bool {
@@ -106,6 +110,22 @@ impl Outputs {
             [&self.classes, &self.attention, &self.wall, &self.confidence, &self.inside].into_iter().flatten();
         optional.chain([&self.lesion]).all(|map| map.values.iter().all(|value| value.is_finite()))
     }
+
+    /// An output that should hold probabilities and does not, with a value that shows it.
+    pub fn improbable(&self) -> Option<(&'static str, f32)> {
+        let maps = [
+            (LESION, Some(&self.lesion)),
+            ("classes", self.classes.as_ref()),
+            ("wall", self.wall.as_ref()),
+            ("inside", self.inside.as_ref()),
+        ];
+        maps.into_iter()
+            .find_map(|(name, map)| Some((name, *map?.values.iter().find(|&&value| !is_probability(value))?)))
+    }
+}
+
+pub fn is_probability(value: f32) -> bool {
+    (-ROUNDING..=1.0 + ROUNDING).contains(&value)
 }
 
 impl Port {

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Seek};
 use std::path::{Path, PathBuf};
 
+use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, RgbImage};
 
 /// Pixels along either side of a picture in a file, at most.
@@ -43,6 +44,15 @@ pub fn decode(file: impl BufRead + Seek) -> Result<DynamicImage, ImageError> {
         return Err(io::Error::other("the file is cut short").into());
     }
     upright(ImageReader::with_format(Cursor::new(bytes), ImageFormat::Jpeg))
+}
+
+/// The size that [`decode`] would give, from the file's header alone.
+pub fn upright_size(path: &Path) -> Result<(u32, u32), ImageError> {
+    use Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
+    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+    let (width, height) = decoder.dimensions();
+    let is_on_its_side = matches!(decoder.orientation()?, Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH);
+    Ok(if is_on_its_side { (height, width) } else { (width, height) })
 }
 
 fn upright(mut reader: ImageReader<impl BufRead + Seek>) -> Result<DynamicImage, ImageError> {

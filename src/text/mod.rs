@@ -31,8 +31,10 @@ pub enum TextError {
 pub fn read(path: &Path, limit: u64) -> Result<String, TextError> {
     let mut bytes = Vec::new();
     let failed = |cause| TextError::Read { path: path.into(), cause };
-    File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes)).map_err(failed)?;
-    if bytes.len() as u64 > limit {
+    let file = File::open(path).map_err(failed)?;
+    // A pipe states no length, so what is read is counted too.
+    let is_too_long = file.metadata().map_err(failed)?.len() > limit;
+    if is_too_long || file.take(limit + 1).read_to_end(&mut bytes).map_err(failed)? as u64 > limit {
         return Err(TextError::TooLarge { path: path.into(), limit });
     }
     match encoding_rs::UTF_8.decode(&bytes) {

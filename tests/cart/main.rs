@@ -12,6 +12,7 @@ mod doctor;
 mod eus;
 mod faults;
 mod files;
+mod import;
 #[path = "../kit/mod.rs"]
 mod kit;
 mod picture;

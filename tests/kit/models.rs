@@ -27,6 +27,12 @@ pub fn nan_on_mucosa(folder: &Path) {
     write(folder, "nan", &onnx(layers, [-1.0, 0.0, 1.0], 0.05, 1));
 }
 
+/// As [`dye`], but it lacks its sigmoid.
+pub fn logits(folder: &Path) {
+    let layers = vec![Node::new("Conv", &["image", "weights", "bias"], "lesion", vec![])];
+    write(folder, "logits", &onnx(layers, [-60.0, 0.0, 60.0], -6.0, SIDE));
+}
+
 /// A valid card, with the right hash, for these bytes.
 pub fn write(folder: &Path, name: &str, onnx: &[u8]) {
     let card = format!(
@@ -51,5 +57,6 @@ fn onnx(node: Vec<Node>, weights: [f32; 3], bias: f32, output_side: i64) -> Vec<
         output: vec![ValueInfo::float("lesion", &[1, 1, output_side, output_side])],
     };
     let opset_import = vec![OperatorSet { domain: String::new(), version: 17 }];
-    ModelProto { ir_version: 8, producer_name: "test".into(), graph: Some(graph), opset_import }.to_bytes()
+    ModelProto { ir_version: 8, producer_name: "test".into(), graph: Some(graph), opset_import, ..Default::default() }
+        .to_bytes()
 }

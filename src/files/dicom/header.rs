@@ -33,13 +33,9 @@ const OTHER_FIELDS: [Tag; 7] = [
     tags::CINE_RATE,
     tags::RECOMMENDED_DISPLAY_FRAME_RATE,
 ];
-/// What the classes of ultrasound, secondary capture and endoscopy pictures start with.
-const PICTURE_CLASSES: [&str; 4] = [
-    uids::ULTRASOUND_MULTI_FRAME_IMAGE_STORAGE,
-    uids::ULTRASOUND_IMAGE_STORAGE,
-    uids::SECONDARY_CAPTURE_IMAGE_STORAGE,
-    uids::VL_ENDOSCOPIC_IMAGE_STORAGE,
-];
+/// What the classes of ultrasound and endoscopy pictures start with.
+const DEVICE_CLASSES: [&str; 3] =
+    [uids::ULTRASOUND_MULTI_FRAME_IMAGE_STORAGE, uids::ULTRASOUND_IMAGE_STORAGE, uids::VL_ENDOSCOPIC_IMAGE_STORAGE];
 
 /// Where a file's first element lies, and how the elements are written if no meta group says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,9 +143,18 @@ impl Header {
 
     /// Whether it may be a report, a directory or the like, and not a picture that was cut short.
     pub fn may_lack_pixels(&self) -> bool {
-        let classes = [tags::SOP_CLASS_UID, tags::MEDIA_STORAGE_SOP_CLASS_UID].map(|tag| self.text(tag));
-        let is_picture = classes.iter().any(|class| PICTURE_CLASSES.iter().any(|known| class.starts_with(known)));
-        !is_picture && self.height() == 0
+        !self.is_from_scanner_or_scope()
+            && !self.is_of_class(uids::SECONDARY_CAPTURE_IMAGE_STORAGE)
+            && self.height() == 0
+    }
+
+    /// Several frames of these are always a cine. Those of a secondary capture may be pages.
+    pub fn is_from_scanner_or_scope(&self) -> bool {
+        DEVICE_CLASSES.iter().any(|class| self.is_of_class(class))
+    }
+
+    fn is_of_class(&self, class: &str) -> bool {
+        [tags::SOP_CLASS_UID, tags::MEDIA_STORAGE_SOP_CLASS_UID].iter().any(|&tag| self.text(tag).starts_with(class))
     }
 
     pub fn width(&self) -> u32 {

@@ -77,12 +77,13 @@ fn period(header: &Header) -> Option<Duration> {
     stated.into_iter().flatten().filter_map(frame_time).find(|period| !period.is_zero())
 }
 
-/// The time of each frame. `None` if the header gives none, so that the frames are separate pictures.
+/// The time of each frame. `None` if the header gives none and the frames may be separate pictures.
 fn times(header: &Header, count: usize) -> Option<Vec<Duration>> {
     // The vector holds the time since the frame before, and so starts with 0.
     let listed: Vec<_> = header.numbers(tags::FRAME_TIME_VECTOR).into_iter().skip(1).map_while(frame_time).collect();
     let is_usable = listed.len() == count - 1 && listed.iter().any(|step| !step.is_zero());
-    let steps = if is_usable { listed } else { vec![period(header)?; count - 1] };
+    let assumed = || header.is_from_scanner_or_scope().then_some(ffmpeg::USUAL_PERIOD);
+    let steps = if is_usable { listed } else { vec![period(header).or_else(assumed)?; count - 1] };
     let later = steps.into_iter().scan(Duration::ZERO, |time, step| {
         *time += step;
         Some(*time)

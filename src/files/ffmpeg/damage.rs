@@ -35,6 +35,8 @@ const HARMLESS: [&str; 9] = [
 ];
 /// Damage that FFmpeg does not log as an error.
 const ALSO_DAMAGE: [&str; 3] = ["concealing ", "corrupt decoded frame", "PES packet size mismatch"];
+/// What the names of sound decoders start with. They are tried when a file is opened, and a cut upsets them.
+const SOUND_DECODERS: [&str; 10] = ["mp2", "mp3", "aac", "ac3", "eac3", "dca", "pcm", "wma", "vorbis", "opus"];
 const CORRUPT_PACKET: &str = "Packet corrupt";
 
 #[derive(Debug, Default)]
@@ -49,8 +51,8 @@ pub struct Complaints {
 
 /// A line of the log: `[h264 @ 0x5581] [error] no frame!`
 pub struct LogLine<'a> {
-    /// Whether a demuxer, a decoder or a filter wrote it, and not the program itself.
-    pub is_from_library: bool,
+    /// The demuxer, decoder or filter that wrote it; empty for the program itself.
+    pub source: &'a str,
     pub is_error: bool,
     pub message: &'a str,
 }
@@ -67,7 +69,7 @@ impl<'a> LogLine<'a> {
             .strip_prefix("file:/dev/fd/")
             .and_then(|rest| rest.split_once(": "))
             .map_or(message, |(_, rest)| rest);
-        Some(Self { is_from_library: start > 0, is_error, message: message.trim_end() })
+        Some(Self { source: line[..start].trim_start_matches('['), is_error, message: message.trim_end() })
     }
 }
 
@@ -92,7 +94,8 @@ impl Complaints {
         if line.is_error {
             self.last_error = Some(message.into());
         }
-        if !(line.is_error || is_damage) || says(&HARMLESS) {
+        let is_about_sound = SOUND_DECODERS.iter().any(|name| line.source.starts_with(name));
+        if !(line.is_error || is_damage) || is_about_sound || says(&HARMLESS) {
             return;
         }
         if says(&MISSING_START) {
@@ -125,9 +128,10 @@ mod tests {
     }
 
     #[test]
-    fn unknown_errors_are_damage_and_a_files_own_tags_are_not() {
+    fn unknown_errors_are_damage_but_not_those_of_sound_or_in_a_files_own_tags() {
         assert!(is_damage("[vp9 @ 0x1] [error] words never seen before\n"));
         assert!(is_damage("[warning] file:/dev/fd/5: corrupt decoded frame in stream 0\n"));
+        assert!(!is_damage("[mp2 @ 0x1] [error] Header missing\n"));
         assert!(!is_damage("[info]     title           : [error] concealing a polyp\n"));
     }
 

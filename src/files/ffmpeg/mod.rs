@@ -22,7 +22,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use self::damage::Complaints;
 pub use self::decode::Video;
 pub use self::encode::{EncodeError, Encoder, Playback};
-pub use self::probe::Probe;
+pub use self::probe::{Probe, USUAL_PERIOD};
 use super::Problem;
 use crate::pixels::format::PixelFormat;
 use crate::pixels::still::{self, MAX_SIDE};

@@ -14,7 +14,7 @@ use crate::pixels::format::{Layout, PixelFormat};
 /// Out of 100. Below this FFmpeg is guessing, as it does for archives and documents with pictures in them.
 const MIN_PROBE_SCORE: u32 = 25;
 /// FFmpeg's own assumption, for a stream that states no rate.
-const USUAL_PERIOD: Duration = Duration::from_millis(40);
+pub const USUAL_PERIOD: Duration = Duration::from_millis(40);
 /// What `ffprobe` logs for a format that it knows and that we do not allow.
 const NOT_ALLOWED: &str = "Format not on whitelist";
 
@@ -173,7 +173,7 @@ fn ratio(text: &str) -> Option<f64> {
 /// If a demuxer complained, it knew the format, and the file is a damaged one of its kind.
 fn failure(log: &str, status: std::process::ExitStatus) -> Problem {
     let errors: Vec<_> = log.lines().filter_map(LogLine::parse).collect();
-    match errors.iter().find(|line| line.is_from_library) {
+    match errors.iter().find(|line| !line.source.is_empty()) {
         Some(line) if !line.message.starts_with(NOT_ALLOWED) => {
             Problem::Damaged(format!("FFmpeg says \"{}\"", line.message))
         }

@@ -1,12 +1,15 @@
-//! The messages of `onnx.proto` that a plain feed-forward graph needs, with their field numbers.
+//! The messages of `onnx.proto` that are needed to carry a graph through unchanged, with their field numbers.
 
 use prost::Message;
 
 /// `TensorProto.DataType`.
 pub const FLOAT: i32 = 1;
+pub const UINT8: i32 = 2;
 pub const INT8: i32 = 3;
 pub const INT64: i32 = 7;
 pub const FLOAT16: i32 = 10;
+/// `TensorProto.DataLocation`.
+const EXTERNAL: i32 = 1;
 
 #[derive(Clone, PartialEq, Message)]
 pub struct ModelProto {
@@ -18,6 +21,19 @@ pub struct ModelProto {
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
     pub opset_import: Vec<OperatorSet>,
+    #[prost(message, repeated, tag = "14")]
+    pub metadata_props: Vec<Entry>,
+    /// Left as they are encoded.
+    #[prost(bytes = "vec", repeated, tag = "25")]
+    pub functions: Vec<Vec<u8>>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Entry {
+    #[prost(string, tag = "1")]
+    pub key: String,
+    #[prost(string, tag = "2")]
+    pub value: String,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -70,10 +86,14 @@ pub struct Attribute {
     pub s: Option<Vec<u8>>,
     #[prost(message, optional, tag = "5")]
     pub t: Option<Tensor>,
+    #[prost(message, optional, tag = "6")]
+    pub g: Option<Graph>,
     #[prost(float, repeated, packed = "false", tag = "7")]
     pub floats: Vec<f32>,
     #[prost(int64, repeated, packed = "false", tag = "8")]
     pub ints: Vec<i64>,
+    #[prost(bytes = "vec", repeated, tag = "9")]
+    pub strings: Vec<Vec<u8>>,
     /// `AttributeProto.AttributeType`.
     #[prost(int32, tag = "20")]
     pub kind: i32,
@@ -95,6 +115,14 @@ pub struct Tensor {
     pub name: String,
     #[prost(bytes = "vec", tag = "9")]
     pub raw_data: Vec<u8>,
+    #[prost(double, repeated, tag = "10")]
+    pub double_data: Vec<f64>,
+    #[prost(uint64, repeated, tag = "11")]
+    pub uint64_data: Vec<u64>,
+    #[prost(message, repeated, tag = "13")]
+    pub external_data: Vec<Entry>,
+    #[prost(int32, tag = "14")]
+    pub data_location: i32,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -138,6 +166,24 @@ impl ModelProto {
 
     pub fn to_bytes(&self) -> Vec<u8> {
         self.encode_to_vec()
+    }
+
+    /// The version of the standard operators.
+    pub fn opset(&self) -> i64 {
+        let standard = self.opset_import.iter().find(|set| ["", "ai.onnx"].contains(&set.domain.as_str()));
+        standard.map_or(0, |set| set.version)
+    }
+}
+
+impl Graph {
+    /// Every stored tensor, with those of constants and of the graphs within `If` and `Loop`.
+    pub fn tensors_mut(&mut self) -> Vec<&mut Tensor> {
+        let mut tensors: Vec<_> = self.initializer.iter_mut().collect();
+        for attribute in self.node.iter_mut().flat_map(|node| &mut node.attribute) {
+            tensors.extend(&mut attribute.t);
+            tensors.extend(attribute.g.iter_mut().flat_map(Self::tensors_mut));
+        }
+        tensors
     }
 }
 
@@ -184,6 +230,11 @@ impl Tensor {
             raw_data: bytemuck::cast_slice(values).into(),
             ..Self::default()
         }
+    }
+
+    /// Whether its values lie in another file.
+    pub fn is_external(&self) -> bool {
+        self.data_location == EXTERNAL || !self.external_data.is_empty()
     }
 
     /// The values of a float32, float16 or int8 tensor, however they are stored.

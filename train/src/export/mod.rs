@@ -2,7 +2,6 @@
 
 pub mod calibration;
 pub mod graph;
-mod reference;
 pub mod score;
 pub mod thresholds;
 
@@ -13,7 +12,7 @@ use anyhow::{Context, ensure};
 use endocart::inference::cpu::CpuEngine;
 use endocart::inference::engine::Engine;
 use endocart::inference::model::{Model, sha256};
-use endocart::inference::{onnx, selftest};
+use endocart::inference::{onnx, reference, selftest};
 use endocart::model::card::{self, Card, MarkerShape, Mode, ModelFile, Precision, Provenance};
 use endocart::text::KeyError;
 use tch::Tensor;
@@ -28,6 +27,8 @@ use crate::recipe::Recipe;
 use crate::start;
 
 const CALIBRATION_IMAGES: usize = 128;
+/// How many phantom pictures the reference is chosen from.
+const REFERENCE_CANDIDATES: u64 = 60;
 /// How far any output of the FP32 file may lie from the tch network's.
 pub const TOLERANCE: f64 = 1e-3;
 
@@ -74,7 +75,9 @@ impl Export<'_> {
         ensure!(difference <= TOLERANCE, "the FP32 export differs from the network by more than {TOLERANCE}");
 
         std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        card.reference = Some(reference::write(&card, &mut exact, &mut load(&card, Precision::Int8)?, folder, &stem)?);
+        let mut rounded = load(&card, Precision::Int8)?;
+        card.reference =
+            Some(reference::write(&card, &mut exact, Some(&mut rounded), REFERENCE_CANDIDATES, folder, &stem)?);
         for &precision in precisions {
             let path = format!("{stem}.{precision}.onnx");
             std::fs::write(folder.join(&path), &files[&precision])?;

@@ -35,8 +35,14 @@ pub fn write(network: &Network, weights: &Weights, ranges: Option<&Ranges>) -> G
 
 pub fn to_file(graph: Graph) -> Vec<u8> {
     let opset_import = vec![OperatorSet { domain: String::new(), version: OPSET }];
-    ModelProto { ir_version: IR_VERSION, producer_name: "endocart-train".into(), graph: Some(graph), opset_import }
-        .to_bytes()
+    ModelProto {
+        ir_version: IR_VERSION,
+        producer_name: "endocart-train".into(),
+        graph: Some(graph),
+        opset_import,
+        ..Default::default()
+    }
+    .to_bytes()
 }
 
 /// A tensor's values in row-major order.

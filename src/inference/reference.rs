@@ -4,14 +4,13 @@
 use std::path::Path;
 
 use anyhow::Context;
-use endocart::inference::engine::Engine;
-use endocart::model::card::{Card, Mode, Reference};
-use endocart::model::outputs::{Outputs, likeliest};
-use endocart::phantom;
-use endocart::pixels::input::ModelInput;
 use image::{GrayImage, RgbImage};
 
-const CANDIDATES: u64 = 60;
+use super::engine::Engine;
+use crate::model::card::{Card, Mode, Reference};
+use crate::model::outputs::{Outputs, likeliest};
+use crate::phantom;
+use crate::pixels::input::ModelInput;
 
 struct Candidate {
     merit: f32,
@@ -22,17 +21,18 @@ struct Candidate {
 
 /// Writes `<stem>.reference.png` and its expected lesion into `folder`.
 ///
-/// The best picture has an edge that rounding does not move and an answer that swapped colours do change.
+/// The best of the `candidates` has an edge that rounding does not move and an answer that swapped colours do change.
 pub fn write(
     card: &Card,
     exact: &mut dyn Engine,
-    int8: &mut dyn Engine,
+    mut int8: Option<&mut dyn Engine>,
+    candidates: u64,
     folder: &Path,
     stem: &str,
 ) -> anyhow::Result<Reference> {
     let mut input = ModelInput::new(card.input.width, card.input.height);
     let mut best: Option<Candidate> = None;
-    for seed in 0..CANDIDATES {
+    for seed in 0..candidates {
         let image = match card.mode {
             Mode::Colon => phantom::colon::still(seed).image,
             Mode::Eus => phantom::eus::still(seed).image,
@@ -43,7 +43,9 @@ pub fn write(
             input.write(&image.into(), engine.input());
             engine.run().cloned()
         };
-        let (outputs, rounded, swapped) = (run(exact, &image)?, run(int8, &image)?, run(exact, &swapped)?);
+        let outputs = run(exact, &image)?;
+        let swapped = run(exact, &swapped)?;
+        let rounded = int8.as_deref_mut().map(|int8| run(int8, &image)).transpose()?;
         let (low, high) =
             outputs.lesion.values.iter().fold((1.0_f32, 0.0_f32), |(low, high), &p| (low.min(p), high.max(p)));
         // Halfway up the map, so that a model which finds nothing on a phantom still gets a region to match.
@@ -53,7 +55,8 @@ pub fn write(
                 outputs.lesion.values.iter().zip(&other.lesion.values).map(|(&a, &b)| (a >= level, b >= other_level));
             pairs.clone().filter(|&(a, b)| a && b).count() as f32 / pairs.filter(|&(a, b)| a || b).count().max(1) as f32
         };
-        let steadiness = overlap(&rounded, level).min(overlap(&outputs, level + 0.1 * (high - low)));
+        let steadiness =
+            overlap(rounded.as_ref().unwrap_or(&outputs), level).min(overlap(&outputs, level + 0.1 * (high - low)));
         // Beyond these bounds either test is passed with room to spare.
         let (steady, telling) = (steadiness.min(0.97), (1.0 - overlap(&swapped, level)).min(0.2));
         let merit = steady + 0.5 * telling + 0.1 * high + 0.02 * class_margin(&outputs);
