@@ -19,6 +19,10 @@ pub mod overlay;
 pub mod phantom;
 pub mod pipeline;
 pub mod pixels;
+#[cfg(feature = "cart")]
+pub mod procedure;
+#[cfg(feature = "cart")]
+pub mod record;
 pub mod scene;
 pub mod text;
 pub mod time;

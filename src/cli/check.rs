@@ -30,6 +30,9 @@ impl Args {
         for key in config.labels.classes.keys().filter(|key| !classes().any(|class| class.eq_ignore_ascii_case(key))) {
             log::warn!("[labels] classes: no model has the class `{key}`{}", did_you_mean(key, classes()));
         }
+        if config.record.folder.is_none() && (config.record.pictures || config.record.video) {
+            log::warn!("[record] has no folder, so the daemon stores nothing; only `analyze --report` follows it");
+        }
         if matches!(source, Source::Device(_)) {
             config.capture.device.get_or_insert(crate::config::DEFAULT_DEVICE.into());
         }

@@ -8,8 +8,10 @@ mod demo;
 mod devices;
 mod doctor;
 mod engine;
+mod events;
 mod latency;
 mod manual;
+mod procedures;
 mod run;
 mod simulate;
 mod status;
@@ -35,8 +37,12 @@ pub enum Command {
     Analyze(analyze::Args),
     /// Ask the running daemon how it is doing
     Status(status::Args),
-    /// Switch markers, attention, sound or mode in the running daemon, or reload its configuration
+    /// Work the running daemon's switches, mark its procedure, or reload its configuration
     Ctl(ctl::Args),
+    /// Print the running daemon's lesions, procedures and changes of state as JSON lines, until interrupted
+    Events(events::Args),
+    /// Print a table of stored procedures, as CSV
+    Procedures(procedures::Args),
     /// Validate a configuration and print the settings in effect
     Check(check::Args),
     /// List capture devices, monitors and pedals, as TOML to paste
@@ -55,6 +61,8 @@ pub enum Command {
     Simulate(simulate::Args),
     #[command(hide = true)]
     AnalysisProcess { request: String },
+    #[command(hide = true)]
+    RecorderProcess { request: String },
     #[command(hide = true)]
     Manual { folder: PathBuf },
 }
@@ -87,6 +95,8 @@ impl Command {
             Self::Analyze(args) => args.run(),
             Self::Status(args) => args.run(),
             Self::Ctl(args) => args.run(),
+            Self::Events(args) => args.run(),
+            Self::Procedures(args) => args.run(),
             Self::Check(args) => args.run(),
             Self::Devices => devices::run(),
             Self::Doctor(args) => args.run(),
@@ -96,6 +106,7 @@ impl Command {
             Self::Bench(args) => args.run(),
             Self::Simulate(args) => args.run(),
             Self::AnalysisProcess { request } => crate::daemon::analysis::child::run(&request),
+            Self::RecorderProcess { request } => crate::daemon::recorder::child::run(&request),
             Self::Manual { folder } => manual::write(&folder),
         }
     }

@@ -7,6 +7,7 @@ mod metrics;
 mod models;
 mod overlay;
 mod split;
+mod study;
 mod value_error;
 
 use std::path::{Path, PathBuf};
@@ -19,6 +20,7 @@ pub use models::{ModelSource, Models, OpenError, model_key};
 pub use overlay::{Key, Markers, Pedal, PedalAction, Picture, Sound};
 use serde::{Deserialize, Serialize};
 pub use split::{LiveSettings, StartupSettings};
+pub use study::{Record, Study};
 pub use value_error::ValueError;
 
 use crate::inference::by_backend::ModelsByBackend;
@@ -50,6 +52,8 @@ pub struct Config {
     pub labels: Labels,
     pub sound: Sound,
     pub pedal: Pedal,
+    pub study: Study,
+    pub record: Record,
     pub control: Control,
     pub metrics: Metrics,
 }
@@ -132,6 +136,7 @@ impl Config {
             &mut self.metrics.file,
             &mut self.markers.font,
             &mut self.pedal.device,
+            &mut self.record.folder,
         ];
         let always = [&mut self.control.socket, &mut self.inference.cache];
         optional.into_iter().flatten().chain(always).chain(self.models.cards_mut())
@@ -158,6 +163,7 @@ impl Config {
             }
         }
         self.metrics.check()?;
+        self.record.check()?;
         self.display.check()?;
         if self.sound.device.is_some() && self.sound.pipeline.is_some() {
             return Err(KeyError::because("sound.pipeline", "set only one of device and pipeline"));

@@ -69,14 +69,18 @@ pub struct Pedal {
 #[serde(try_from = "String", into = "String")]
 pub struct Key(pub KeyCode);
 
-/// What a pedal's key does. `daemon/switches.rs` turns it into a switch.
+/// What a pedal's key does. `daemon/controls/pedal.rs` carries it out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum PedalAction {
     Markers,
     Attention,
     Sound,
     Mode,
+    #[serde(alias = "cecum")]
+    Caecum,
+    Snapshot,
+    FalseAlarm,
 }
 
 impl Picture {

@@ -1,7 +1,8 @@
 //! The two halves of the configuration: what a reload applies, and what needs a restart.
 
 use super::{
-    Bypass, Capture, Config, Control, Display, Latency, Markers, Metrics, ModeSetting, Models, Pedal, Picture, Sound,
+    Bypass, Capture, Config, Control, Display, Latency, Markers, Metrics, ModeSetting, Models, Pedal, Picture, Record,
+    Sound, Study,
 };
 use crate::inference::select;
 use crate::model::card::Mode;
@@ -30,6 +31,8 @@ pub struct LiveSettings {
     pub labels: Labels,
     pub sound: Sound,
     pub pedal: Pedal,
+    pub study: Study,
+    pub record: Record,
 }
 
 impl Config {
@@ -47,18 +50,20 @@ impl Config {
             labels,
             sound,
             pedal,
+            study,
+            record,
             control,
             metrics,
         } = self;
         (
             StartupSettings { capture, display, bypass, latency, control, metrics },
-            LiveSettings { mode, models, inference, picture, markers, labels, sound, pedal },
+            LiveSettings { mode, models, inference, picture, markers, labels, sound, pedal, study, record },
         )
     }
 
     pub fn join(startup: StartupSettings, live: LiveSettings) -> Self {
         let StartupSettings { capture, display, bypass, latency, control, metrics } = startup;
-        let LiveSettings { mode, models, inference, picture, markers, labels, sound, pedal } = live;
+        let LiveSettings { mode, models, inference, picture, markers, labels, sound, pedal, study, record } = live;
         Self {
             mode,
             capture,
@@ -72,6 +77,8 @@ impl Config {
             labels,
             sound,
             pedal,
+            study,
+            record,
             control,
             metrics,
         }

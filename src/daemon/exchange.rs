@@ -8,7 +8,7 @@ use std::io;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use memmap2::MmapRaw;
+use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::thread::futex;
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ use crate::time::Timestamp;
 const PAGE: usize = 4096;
 /// A page for the `FrameInfo`, then the largest picture. Pages that are never written cost nothing.
 const SLOT: usize = PAGE + (MAX_WIDTH * MAX_HEIGHT * 4) as usize;
-const SIZE: usize = PAGE + 3 * SLOT;
+pub const SIZE: usize = PAGE + 3 * SLOT;
 
 /// The word: two bits for the reader's slot, two for the ready slot, and whether that is unread.
 const FRESH: u32 = 1 << 4;
@@ -63,8 +63,10 @@ struct Memory(MmapRaw);
 
 impl Memory {
     fn map(file: &File) -> io::Result<Self> {
-        let map = MmapRaw::map_raw(file)?;
-        if map.len() == SIZE { Ok(Self(map)) } else { Err(io::Error::other("this is not the daemon's shared memory")) }
+        if file.metadata()?.len() < SIZE as u64 {
+            return Err(io::Error::other("this is not the daemon's shared memory"));
+        }
+        MmapOptions::new().len(SIZE).map_raw(file).map(Self)
     }
 
     fn word(&self) -> &AtomicU32 {

@@ -3,13 +3,18 @@
 //! [`wiring`] gives each thread the handles that it needs, and [`threads`] says what happens when one fails.
 
 pub mod analysis;
+mod arm_file;
 pub mod controls;
 pub mod exchange;
 pub mod observer;
+mod picture_ring;
+pub mod process;
+pub mod recorder;
 pub mod service;
 pub mod settings;
 pub mod status;
 pub mod status_screen;
+pub mod study;
 pub mod switchboard;
 pub mod switches;
 pub mod threads;
@@ -34,6 +39,7 @@ use self::threads::Thread;
 use self::wiring::{Parts, Running};
 use crate::config::Config;
 use crate::os::{fault_injection, logging, privacy, systemd};
+use crate::time::budgets::RECORDER_GRACE;
 use crate::video::{Display, Output, Source};
 
 /// How soon the main thread notices a signal, or that an essential thread has ended.
@@ -112,10 +118,11 @@ fn shut_down(
     display_ended: Option<Result<(), crate::video::VideoError>>,
     is_signalled: bool,
 ) -> anyhow::Result<Status> {
-    let Running { stop, observer, watchdog, display_thread, capture, to_wait_for } = running;
+    let Running { stop, observer, watchdog, display_thread, capture, study, to_wait_for } = running;
     let last_status = observer.status();
     stop.request();
     systemd::report_stopping();
+    let recorder_deadline = Instant::now() + RECORDER_GRACE;
     let wait_for_others = |grace| {
         let deadline = Instant::now() + grace;
         to_wait_for.into_iter().for_each(|thread| drop(thread.join_by(deadline)));
@@ -142,6 +149,9 @@ fn shut_down(
     let captured = capture.join_by(deadline);
     closing.join_by(deadline);
     wait_for_others(deadline.saturating_duration_since(Instant::now()).max(GRACE_AFTER_FAILURE));
+    if let Some(study) = study {
+        study.join_by(recorder_deadline);
+    }
 
     let is_finished = display_ended.transpose().context("the display failed")?.is_some();
     captured.transpose()?;

@@ -8,6 +8,7 @@ use super::analysis::protocol::LoadedModel;
 use super::analysis::state::{AnalysisState, StateHandle};
 use super::settings::{Settings, SettingsHandle};
 use super::status::{Analysis, ModelStatus, Signal, Status};
+use super::study::{Study, StudyStatus};
 use super::switchboard::Switchboard;
 use super::switches::Switches;
 use super::threads::{Component, Faults};
@@ -23,6 +24,7 @@ pub struct Observer {
     pub clock: Clock,
     pub settings: SettingsHandle,
     pub switchboard: Switchboard,
+    pub study: Study,
     pub video: Arc<VideoStats>,
     pub analysis: StateHandle,
     pub faults: Faults,
@@ -35,6 +37,7 @@ pub struct Snapshot {
     pub now: Timestamp,
     pub settings: Arc<Settings>,
     pub switches: Switches,
+    pub study: StudyStatus,
     pub signal: Signal,
     /// From one frame to the next.
     pub period: Option<Duration>,
@@ -50,6 +53,7 @@ impl Observer {
             now,
             settings: self.settings.load_full(),
             switches: self.switchboard.get(),
+            study: self.study.status(now),
             signal: self.video.signal(now),
             period: self.video.period(),
             analysis: self.analysis.load_full(),
@@ -87,6 +91,7 @@ impl Observer {
             analysis_pid: health.process,
             uptime_s: snapshot.now.since_start().as_secs(),
             faults: snapshot.faults,
+            study: snapshot.study,
         }
     }
 }

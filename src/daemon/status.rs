@@ -4,10 +4,12 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::study::StudyStatus;
 use super::switches::Switches;
 use super::threads::Component;
 use crate::inference::select::EngineChoice;
 use crate::model::card::Mode;
+use crate::time::minutes_and_seconds;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -51,6 +53,8 @@ pub struct Status {
     /// The optional threads that have failed lately.
     #[serde(default)]
     pub faults: Vec<Component>,
+    #[serde(default)]
+    pub study: StudyStatus,
     pub frames: FrameCounts,
     pub results: AnalysisCounts,
     /// From a frame's capture until the display has taken it.
@@ -136,6 +140,11 @@ impl fmt::Display for Status {
             writeln!(f, "model         {name} on {} in {}{fallback}{simulated}", choice.backend, choice.precision)?;
         }
         writeln!(f, "switches      {}", self.switches)?;
+        if let Some(id) = &self.study.procedure {
+            let withdrawal = self.study.withdrawal_s.map(|time| format!(", withdrawal {}", minutes_and_seconds(time)));
+            writeln!(f, "procedure     {id}{}", withdrawal.unwrap_or_default())?;
+        }
+        writeln!(f, "storage       {}", self.study.storage)?;
         if self.last_good_config {
             writeln!(f, "config        at fault, so the last good one is in use; run `endocart check`")?;
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::arm_file::ArmFile;
 use super::settings::SettingsHandle;
 use super::switches::{Switch, Switches};
 use crate::config::{LiveSettings, ModeSetting, OpenError};
@@ -17,21 +18,27 @@ pub struct Switchboard {
     settings: SettingsHandle,
     /// Whether the pictures may be a patient's.
     from_device: bool,
+    arm_file: ArmFile,
     switches: Arc<Mutex<Switches>>,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum ModeRefused {
+pub enum SwitchRefused {
     #[error("the mode is unchanged: [models] {0} is \"off\"")]
     SwitchedOff(Mode),
     #[error("the mode is unchanged: {0}")]
     Unusable(OpenError),
+    #[error("the arm is unchanged, since it would not survive a restart: {0}")]
+    ArmNotKept(std::io::Error),
 }
 
 impl Switchboard {
-    pub fn new(clock: Clock, settings: SettingsHandle, from_device: bool) -> Self {
-        let switches = Arc::new(Mutex::new(Switches::new(&settings.load().live)));
-        Self { clock, settings, from_device, switches }
+    pub fn new(clock: Clock, settings: SettingsHandle, from_device: bool, arm_file: ArmFile) -> Self {
+        let first = settings.load_full();
+        let mut switches = Switches::new(&first.live);
+        let configured = (!first.is_last_good).then_some(switches.arm);
+        switches.arm = arm_file.chosen(configured).unwrap_or(switches.arm);
+        Self { clock, settings, from_device, arm_file, switches: Arc::new(Mutex::new(switches)) }
     }
 
     pub fn get(&self) -> Switches {
@@ -39,11 +46,14 @@ impl Switchboard {
     }
 
     /// Returns the switches as they then stand.
-    pub fn apply(&self, mut switch: Switch) -> Result<Switches, ModeRefused> {
+    pub fn apply(&self, mut switch: Switch) -> Result<Switches, SwitchRefused> {
         let settings = self.settings.load_full();
         if let Switch::Mode { mode } = &mut switch {
             let wanted = *mode.get_or_insert(self.get().next_mode(&settings.live));
             self.check_mode(wanted, &settings.live)?;
+        }
+        if let Switch::Arm { arm } = switch {
+            self.arm_file.keep(arm, settings.live.study.arm).map_err(SwitchRefused::ArmNotKept)?;
         }
         self.switches.lock().set(self.clock.now(), switch, &settings.live);
         let switches = self.get();
@@ -62,18 +72,21 @@ impl Switchboard {
     /// See [`Switches::reconfigure`].
     pub fn reconfigure(&self, old: &LiveSettings, new: &LiveSettings) {
         self.switches.lock().reconfigure(old, new);
+        if old.study.arm != new.study.arm {
+            self.arm_file.forget();
+        }
     }
 
     /// A mode without a model would switch a working analysis off. The configured mode is always allowed.
-    fn check_mode(&self, wanted: ModeSetting, settings: &LiveSettings) -> Result<(), ModeRefused> {
+    fn check_mode(&self, wanted: ModeSetting, settings: &LiveSettings) -> Result<(), SwitchRefused> {
         if wanted == settings.mode {
             return Ok(());
         }
         let Some(mode) = wanted.fixed() else { return Ok(()) };
         match settings.models.open_for(mode, self.from_device) {
             Ok(Some(_)) => Ok(()),
-            Ok(None) => Err(ModeRefused::SwitchedOff(mode)),
-            Err(error) => Err(ModeRefused::Unusable(error)),
+            Ok(None) => Err(SwitchRefused::SwitchedOff(mode)),
+            Err(error) => Err(SwitchRefused::Unusable(error)),
         }
     }
 }

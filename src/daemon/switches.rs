@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{LiveSettings, ModeSetting, PedalAction};
+use crate::config::{LiveSettings, ModeSetting};
+use crate::procedure::Arm;
 use crate::time::Timestamp;
 use crate::time::budgets::SETUP_PAGE_MAX_AGE;
 
@@ -43,6 +44,11 @@ pub enum Switch {
         #[arg(ignore_case = true)]
         mode: Option<ModeSetting>,
     },
+    /// Change the study arm, until the configuration's is changed
+    Arm {
+        #[arg(ignore_case = true)]
+        arm: Arm,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,22 +58,13 @@ pub struct Switches {
     pub sound: bool,
     pub setup: bool,
     pub mode: ModeSetting,
+    #[serde(default)]
+    pub arm: Arm,
     /// When the markers were switched off, or the scope was last seen in a patient if that is later.
     #[serde(skip)]
     last_in_use: Timestamp,
     #[serde(skip)]
     setup_since: Timestamp,
-}
-
-impl From<PedalAction> for Switch {
-    fn from(action: PedalAction) -> Self {
-        match action {
-            PedalAction::Markers => Self::Markers { turn: Turn::Toggle },
-            PedalAction::Attention => Self::Attention { turn: Turn::Toggle },
-            PedalAction::Sound => Self::Sound { turn: Turn::Toggle },
-            PedalAction::Mode => Self::Mode { mode: None },
-        }
-    }
 }
 
 impl Turn {
@@ -84,6 +81,7 @@ impl Switches {
             sound: settings.sound.enabled,
             setup: false,
             mode: settings.mode,
+            arm: settings.study.arm,
             last_in_use: Timestamp::START,
             setup_since: Timestamp::START,
         }
@@ -102,7 +100,13 @@ impl Switches {
                 self.setup_since = now;
             }
             Switch::Mode { mode } => self.mode = mode.unwrap_or(self.next_mode(settings)),
+            Switch::Arm { arm } => self.arm = arm,
         }
+    }
+
+    /// Whether anything that depends on a finding may be shown or sounded.
+    pub fn shows_markers(&self) -> bool {
+        self.markers && self.arm.shows_findings()
     }
 
     pub fn next_mode(&self, settings: &LiveSettings) -> ModeSetting {
@@ -132,7 +136,7 @@ impl Switches {
 
     /// A reload moves only the switches whose settings it changes.
     pub fn reconfigure(&mut self, old: &LiveSettings, new: &LiveSettings) {
-        let Self { attention, sound, mode, markers: _, setup: _, last_in_use: _, setup_since: _ } = self;
+        let Self { attention, sound, mode, arm, markers: _, setup: _, last_in_use: _, setup_since: _ } = self;
         if old.markers.attention != new.markers.attention {
             *attention = new.markers.attention;
         }
@@ -142,16 +146,19 @@ impl Switches {
         if old.mode != new.mode {
             *mode = new.mode;
         }
+        if old.study.arm != new.study.arm {
+            *arm = new.study.arm;
+        }
     }
 }
 
 impl std::fmt::Display for Switches {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let Self { markers, attention, sound, setup, mode, last_in_use: _, setup_since: _ } = *self;
+        let Self { markers, attention, sound, setup, mode, arm, last_in_use: _, setup_since: _ } = *self;
         let [markers, attention, sound] = [markers, attention, sound].map(|is_on| if is_on { "on" } else { "off" });
         let mode = format!("{mode:?}").to_lowercase();
         let setup = if setup { ", set-up page on" } else { "" };
-        write!(f, "mode {mode}, markers {markers}, attention {attention}, sound {sound}{setup}")
+        write!(f, "mode {mode}, markers {markers}, attention {attention}, sound {sound}{setup}, arm {arm}")
     }
 }
 
@@ -168,7 +175,7 @@ mod tests {
         let (config, mut rng) = (defaults(), fastrand::Rng::with_seed(1));
         for _ in 0..50 {
             let (mut switches, pressed, out) = (Switches::new(&config), rng.u64(..100), rng.u64(100..4000));
-            switches.set(Timestamp::from_millis(1000 * pressed), PedalAction::Markers.into(), &config);
+            switches.set(Timestamp::from_millis(1000 * pressed), Switch::Markers { turn: Turn::Toggle }, &config);
             let back = (pressed..5000).find(|&now| {
                 // Short losses of the view are no withdrawal.
                 switches.tick(Timestamp::from_millis(1000 * now), now == out || (now < out && now % 20 == 0), &config);
@@ -185,7 +192,8 @@ mod tests {
             let config = LiveSettings { mode, ..defaults() };
             let mut switches = Switches::new(&config);
             assert_eq!(
-                [(); 3].map(|()| (switches.set(Timestamp::START, PedalAction::Mode.into(), &config), switches.mode).1),
+                [(); 3]
+                    .map(|()| (switches.set(Timestamp::START, Switch::Mode { mode: None }, &config), switches.mode).1),
                 expected
             );
         }
@@ -195,7 +203,7 @@ mod tests {
     fn a_reload_leaves_alone_what_the_endoscopist_has_switched() {
         let (old, mut new) = (defaults(), defaults());
         let mut switches = Switches::new(&old);
-        switches.set(Timestamp::START, PedalAction::Sound.into(), &old);
+        switches.set(Timestamp::START, Switch::Sound { turn: Turn::Toggle }, &old);
         new.markers.attention = true;
         switches.reconfigure(&old, &new);
         assert!(switches.attention && !switches.sound);

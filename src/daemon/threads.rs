@@ -54,10 +54,11 @@ pub enum Component {
     Metrics,
     LastGood,
     Bypass,
+    Study,
 }
 
 impl Component {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Analysis,
         Self::Status,
         Self::Pedal,
@@ -67,6 +68,7 @@ impl Component {
         Self::Metrics,
         Self::LastGood,
         Self::Bypass,
+        Self::Study,
     ];
 }
 

@@ -24,6 +24,10 @@ pub fn all(config: &Config, depth: Depth) -> Result<(), KeyError> {
     for mode in config.mode.modes() {
         model_files(&config.models, &config.inference, mode, depth)?;
     }
+    if config.record.video {
+        let advice = |_| KeyError::new("record.video", "needs GStreamer's x264enc; install gstreamer1.0-plugins-ugly");
+        plugins::check("x264enc ! matroskamux").map_err(advice)?;
+    }
     // In `auto` the daemon makes do with the other model.
     if let Some(mode) = config.mode.fixed()
         && let Err(error @ OpenError::Simulated(_)) = config.models.open_for(mode, from_device)

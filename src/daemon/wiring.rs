@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::sync_channel;
+use std::time::Duration;
 
 use anyhow::Context;
 use arc_swap::ArcSwap;
@@ -14,15 +15,19 @@ use super::analysis::health::Health;
 use super::analysis::protocol::Job;
 use super::analysis::state::AnalysisState;
 use super::analysis::{AnalysisThread, MarkerPublisher};
+use super::arm_file::ArmFile;
 use super::controls::chime::ChimeThread;
 use super::controls::pedal::PedalThread;
 use super::controls::reload::Reloader;
 use super::controls::server::Server;
 use super::exchange;
 use super::observer::Observer;
+use super::picture_ring::PictureRing;
+use super::recorder::StudyThread;
 use super::service::{last_good, metrics};
 use super::settings::Settings;
 use super::status_screen::StatusThread;
+use super::study::Study;
 use super::switchboard::Switchboard;
 use super::threads::{Component, Faults, Spawner, Stop, Thread};
 use super::video_path::bypass;
@@ -36,6 +41,10 @@ use crate::os::doorbell::Doorbell;
 use crate::pipeline::routing::{Router, Routing};
 use crate::time::Clock;
 use crate::video::{Screen, Source};
+
+/// Enough to load a model, and not to build an engine.
+const RECORDING_WAITS_FOR: Duration = Duration::from_secs(20);
+const MODEL_POLL: Duration = Duration::from_millis(10);
 
 /// What the daemon is built from.
 pub struct Parts {
@@ -56,7 +65,9 @@ pub struct Running {
     pub watchdog: Thread,
     pub display_thread: Thread,
     pub capture: Thread,
-    /// The optional threads that have something to do as the daemon stops.
+    /// It has the last record to store as the daemon stops.
+    pub study: Option<Thread>,
+    /// The other optional threads that have something to do as the daemon stops.
     pub to_wait_for: Vec<Thread>,
 }
 
@@ -65,7 +76,7 @@ pub fn start(parts: Parts) -> anyhow::Result<Running> {
     let clock = Clock::start();
     let spawner = Spawner { clock, stop: Stop::default(), faults: Faults::default() };
     let from_device = source.may_be_a_device();
-    let observer = new_observer(&spawner, &startup, settings, from_device, is_pass_through);
+    let observer = new_observer(&spawner, &startup, settings, &source, is_pass_through);
     let mailbox = Arc::new(Mailbox::default());
     let (markers_in, markers_out) = triple_buffer(&None);
     let (status_in, status_out) = triple_buffer(&StatusLayer::default());
@@ -92,16 +103,27 @@ pub fn start(parts: Parts) -> anyhow::Result<Running> {
 
     let mut capture =
         CaptureThread { clock, mailbox, stats: observer.video.clone(), layout: layout_in, analysis: None };
+    let mut study_thread = None;
     if !is_pass_through {
         let (to_analysis, mut analysis) = connect_analysis(&spawner, &observer, &startup, from_device, markers_in)?;
+        let shared_memory = to_analysis.pictures.file()?;
+        let ring = PictureRing::create(&shared_memory).context("cannot create shared memory")?;
+        let study = StudyThread { observer: observer.clone(), shared_memory, ring };
+        study_thread = spawner.optional(Component::Study, move |stop| study.run(stop));
         capture.analysis = Some(to_analysis);
         to_wait_for.extend(spawner.optional(Component::Analysis, move |stop| analysis.run(stop)));
-        let Observer { settings, switchboard, faults, .. } = observer.clone();
-        let pedal = PedalThread { clock, settings, switchboard, faults };
+        let Observer { settings, switchboard, study, faults, .. } = observer.clone();
+        let pedal = PedalThread { clock, settings, switchboard, study, faults };
         spawner.optional(Component::Pedal, move |stop| pedal.run(stop));
     }
     let capture_settings = startup.capture.clone();
-    let capture = spawner.essential("capture-control", move |stop| capture.run(&source, &capture_settings, stop))?;
+    let awaited = observer.clone();
+    let capture = spawner.essential("capture-control", move |stop| {
+        if source.is_recording() {
+            await_models(&awaited, stop);
+        }
+        capture.run(&source, &capture_settings, stop)
+    })?;
 
     let mut status = StatusThread { observer: observer.clone(), layout: layout_out, layer: status_in };
     spawner.optional(Component::Status, move |stop| status.run(stop));
@@ -116,23 +138,31 @@ pub fn start(parts: Parts) -> anyhow::Result<Running> {
     spawner.optional(Component::Reload, move |stop| reloader.run(&has_sighup, stop));
 
     to_wait_for.extend(start_service_threads(&spawner, &observer, startup));
-    Ok(Running { stop: spawner.stop, observer, watchdog, display_thread, capture, to_wait_for })
+    Ok(Running { stop: spawner.stop, observer, watchdog, display_thread, capture, study: study_thread, to_wait_for })
+}
+
+/// A recording can wait, and its first frames would otherwise go unanalysed.
+fn await_models(observer: &Observer, stop: &Stop) {
+    let is_loading = || !observer.is_pass_through && observer.analysis.load().health.is_loading();
+    while is_loading() && observer.clock.now().since_start() < RECORDING_WAITS_FOR && stop.sleep(MODEL_POLL) {}
 }
 
 fn new_observer(
     spawner: &Spawner,
     startup: &StartupSettings,
     settings: Settings,
-    from_device: bool,
+    source: &Source,
     is_pass_through: bool,
 ) -> Observer {
     let clock = spawner.clock;
+    let from_device = source.may_be_a_device();
     let job = Job::new(&settings.live, settings.live.mode, from_device, settings.model_revision);
     let health = Health::new(startup.latency.max_result_age(), &job.modes);
     let settings = Arc::new(ArcSwap::from_pointee(settings));
     Observer {
         clock,
-        switchboard: Switchboard::new(clock, settings.clone(), from_device),
+        switchboard: Switchboard::new(clock, settings.clone(), from_device, ArmFile::new(&startup.control.socket)),
+        study: Study::new(clock, source.is_recording()),
         settings,
         video: Arc::default(),
         analysis: Arc::new(ArcSwap::from_pointee(AnalysisState::new(clock.now(), health))),
@@ -149,7 +179,7 @@ fn connect_analysis(
     from_device: bool,
     markers: Input<Option<MarkerLayer>>,
 ) -> anyhow::Result<(ToAnalysis, AnalysisThread)> {
-    let Observer { clock, settings, switchboard, video, analysis: state, faults, .. } = observer.clone();
+    let Observer { clock, settings, switchboard, study, video, analysis: state, faults, .. } = observer.clone();
     let (new_lesion, lesions) = sync_channel(1);
     let chime = ChimeThread { clock, settings: settings.clone(), faults, lesions };
     spawner.optional(Component::Chime, move |stop| chime.run(stop));
@@ -165,6 +195,7 @@ fn connect_analysis(
         from_device,
         settings,
         switchboard,
+        study,
         video,
         surveys: surveys_out,
         doorbell: doorbell.clone(),

@@ -3,6 +3,7 @@
 use super::{Check, Topic, output_of};
 use crate::daemon::controls::client::ControlError;
 use crate::daemon::status::{Analysis, Signal, Status};
+use crate::daemon::study::Storage;
 
 const DAEMON: Topic = Topic("daemon");
 pub const RESTART: &str = "sudo systemctl restart endocart";
@@ -14,7 +15,10 @@ const TOLERANCE: f64 = 0.01;
 pub fn examine(status: &Result<Status, ControlError>, is_the_service: bool) -> Vec<Check> {
     let unit = is_the_service.then(unit).flatten();
     let daemon = match status {
-        Ok(status) => faults(status).into_iter().chain([signal(status), analysis(status), timing(status)]).collect(),
+        Ok(status) => {
+            let always = [signal(status), analysis(status), timing(status)];
+            faults(status).into_iter().chain(always).chain(storage(status.study.storage)).collect()
+        }
         Err(error) if error.is_permission_denied() => {
             vec![DAEMON.failure(error, "run this with sudo, or join the group `endocart`")]
         }
@@ -93,6 +97,24 @@ fn analysis(status: &Status) -> Check {
         }
         (Analysis::Off, _) => TOPIC.failure(format!("off: {reason}"), format!("see to [models], or {READ_LOG}")),
     }
+}
+
+fn storage(storage: Storage) -> Option<Check> {
+    const TOPIC: Topic = Topic("record");
+    Some(match storage {
+        Storage::Off => return None,
+        Storage::Working => TOPIC.ok("procedures are stored"),
+        Storage::DiskFull => TOPIC.failure("the disk is full", "move old procedures out of the [record] folder"),
+        Storage::Stalled => TOPIC.failure("the disk does not answer", "check the disk, or name a faster one"),
+        Storage::Failed => TOPIC.failure(
+            "procedures cannot be stored",
+            format!("mount the disk, and make the folder outside /home: sudo install -d -o endocart -g endocart FOLDER; or {READ_LOG}"),
+        ),
+        Storage::NoPictures => TOPIC.warning(
+            "no pictures or video are stored, since the model cannot tell a room from the body",
+            "use a model with an `inside` output, or take pictures and video out of [record]",
+        ),
+    })
 }
 
 fn timing(status: &Status) -> Check {

@@ -12,7 +12,7 @@ const MIN_SHARED: f32 = 0.5;
 /// The larger is at most this many times its size. An outline can take in a stalk, or leave it out.
 const MAX_SIZE_RATIO: f32 = 4.0;
 /// A lesion's colour changes by less than this as the light on it does.
-const MAX_TINT_DISTANCE: f32 = 0.2;
+pub const MAX_TINT_DISTANCE: f32 = 0.2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Likeness {

@@ -4,7 +4,7 @@ pub mod attention;
 mod class;
 mod confirmation;
 mod light;
-mod likeness;
+pub mod likeness;
 pub mod outline;
 pub mod read;
 mod track;

@@ -18,6 +18,16 @@ pub enum Sensitivity {
     Low,
 }
 
+impl Sensitivity {
+    pub const ALL: [Self; 3] = [Self::High, Self::Normal, Self::Low];
+}
+
+impl std::fmt::Display for Sensitivity {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// What a region must reach.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Level {

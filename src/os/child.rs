@@ -1,4 +1,4 @@
-//! Starts a child process that takes nothing of the daemon's with it, and that cannot outlive it.
+//! Starts a child process that takes nothing of the daemon's with it.
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -10,13 +10,20 @@ const FIRST_OTHER_DESCRIPTOR: i32 = 3;
 /// The usual limit on open files, for a kernel without `close_range`.
 const USUAL_DESCRIPTOR_LIMIT: i32 = 1024;
 
-/// The kernel kills the child when the thread that spawned it ends.
-pub fn isolate(command: &mut Command) {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lifetime {
+    /// The kernel kills the child when the thread that spawned it ends.
+    Parents,
+    /// It has work to finish when its parent has gone, and then ends by itself.
+    Own,
+}
+
+pub fn isolate(command: &mut Command, lifetime: Lifetime) {
     // In a group of its own, so that Ctrl-C reaches the daemon alone and does not look like a crash.
     command.process_group(0);
-    let prepare = || {
+    let prepare = move || {
         close_other_descriptors_on_exec();
-        Ok(set_parent_process_death_signal(Some(Signal::KILL))?)
+        Ok(set_parent_process_death_signal((lifetime == Lifetime::Parents).then_some(Signal::KILL))?)
     };
     // SAFETY: the closure makes only system calls, which are safe between fork and exec.
     unsafe { command.pre_exec(prepare) };

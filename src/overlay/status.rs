@@ -16,12 +16,17 @@ use crate::pixels::geometry::{Bounds, Point};
 
 /// Steps in one turn of the spinner.
 const PHASES: u8 = 16;
+/// Straight pieces in a whole ring, and in the spinner's arc.
+const RING_STEPS: u8 = 18;
+const ARC_STEPS: u8 = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
     Working,
     Waiting,
     Warning,
+    /// Nothing is to be expected, so the spinner is a ring at rest.
+    Idle,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +37,8 @@ pub struct StatusText {
     pub details: Vec<String>,
     /// Warnings that hold whatever the state.
     pub tags: Vec<Message>,
+    /// A line in large letters, for the withdrawal timer.
+    pub timer: Option<String>,
 }
 
 /// The status, drawn.
@@ -54,7 +61,7 @@ impl StatusPatches {
 
 impl StatusText {
     pub fn new(state: Message, tone: Tone, details: impl IntoIterator<Item = String>) -> Self {
-        Self { state, tone, details: details.into_iter().collect(), tags: Vec::new() }
+        Self { state, tone, details: details.into_iter().collect(), tags: Vec::new(), timer: None }
     }
 
     /// For a model that is running.
@@ -74,7 +81,7 @@ impl StatusText {
     fn ink(&self) -> Ink {
         match self.tone {
             Tone::Working => MARKER,
-            Tone::Waiting => WHITE,
+            Tone::Waiting | Tone::Idle => WHITE,
             Tone::Warning => AMBER,
         }
     }
@@ -93,8 +100,10 @@ pub fn status(style: &Style, text: &StatusText, placement: &Placement) -> Status
             line(style, text, space, unit, Some(space.min + vec2(0.0, 4.0 * unit)))
         }
     };
+    let (phases, steps) = if text.tone == Tone::Idle { (1, RING_STEPS) } else { (PHASES, ARC_STEPS) };
     let arc = |phase: u8| {
-        let angles = (0..=12_u8).map(|step| (f32::from(phase) / f32::from(PHASES) + f32::from(step) / 18.0) * TAU);
+        let angles = (0..=steps)
+            .map(|step| (f32::from(phase) / f32::from(PHASES) + f32::from(step) / f32::from(RING_STEPS)) * TAU);
         let points = angles.map(|angle| ring.center() + vec2(angle.cos(), angle.sin()) * ring.width() / 2.0);
         Patch::new(Shape::line(points, false, text.ink(), ring.width() / 5.0), layout, rect)
     };
@@ -105,7 +114,7 @@ pub fn status(style: &Style, text: &StatusText, placement: &Placement) -> Status
     StatusPatches {
         text: Patch::new(shapes, layout, rect),
         corners: corners.unwrap_or_default(),
-        spinner: (0..PHASES).map(arc).collect(),
+        spinner: (0..phases).map(arc).collect(),
     }
 }
 
@@ -117,8 +126,13 @@ fn panel(style: &Style, text: &StatusText, space: Bounds) -> (Vec<Shape>, Bounds
     let mut shapes = tags(style, text, space.min, space.width(), 36.0 * unit).0;
     let state = style.text(style.message(text.state), 36.0 * unit, space.width() - 46.0 * unit);
     shapes.extend(state.at(Point::new(space.min.x + 46.0 * unit, state_line), text.ink()));
+    let mut height = space.max.y - state_line - 14.0 * unit;
+    if let Some(timer) = &text.timer {
+        let foot = Point::new(space.min.x, space.max.y - 10.0 * unit);
+        shapes.extend(style.text(timer, 42.0 * unit, space.width()).at(foot, WHITE));
+        height -= 46.0 * unit;
+    }
     // The letters shrink until the lines fit.
-    let height = space.max.y - state_line - 14.0 * unit;
     let (size, lines) = (8..=26_u8)
         .rev()
         .map(|size| f32::from(size) * unit)
@@ -158,7 +172,14 @@ fn line(style: &Style, text: &StatusText, space: Bounds, unit: f32, corner: Opti
     };
     x = after + width;
     shapes.extend(plates);
-    shapes.extend(style.text(&text.details.join(" · "), size, space.max.x - x).at(Point::new(x, baseline), WHITE));
+    let mut right = space.max.x;
+    if let Some(timer) = &text.timer {
+        let timer = style.text(timer, size, space.width() / 4.0);
+        let start = Point::new(right - timer.width(), baseline);
+        right = start.x - size;
+        shapes.extend(timer.at(start, WHITE));
+    }
+    shapes.extend(style.text(&text.details.join(" · "), size, right - x).at(Point::new(x, baseline), WHITE));
     (shapes, ring)
 }
 

@@ -12,16 +12,27 @@ const LEAVE_AFTER: Duration = Duration::from_millis(500);
 /// How long they must be in doubt before it counts as in again.
 const ENTER_AFTER: Duration = Duration::from_millis(300);
 /// A frame that is this likely to be from inside counts this many times over.
-const PLAINLY_INSIDE: f32 = 0.9;
+pub const PLAINLY_INSIDE: f32 = 0.9;
 const PLAIN_WEIGHT: u32 = 10;
 /// A result counts for the time since the last, up to this.
 const LONGEST_STEP: Duration = Duration::from_millis(200);
 /// The scope is in a patient once it has been inside for this long. A glimpse of a hand is shorter.
-const IN_PATIENT_AFTER: Duration = Duration::from_secs(1);
+pub const IN_PATIENT_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Location {
     Inside,
+    Outside,
+}
+
+/// Where the scope is, as far as the picture tells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Presence {
+    Inside,
+    /// The picture is from inside the body, but stands still. It may be the last of an examination that has ended.
+    Frozen,
+    /// The picture is of the room, or there is none.
+    #[default]
     Outside,
 }
 
@@ -64,7 +75,7 @@ impl LocationTracker {
         }
     }
 
-    pub fn is_in_patient(&self) -> bool {
-        self.location == Location::Inside && self.last_result.since(self.since) >= IN_PATIENT_AFTER
+    pub fn has_settled(&self) -> bool {
+        self.last_result.since(self.since) >= IN_PATIENT_AFTER
     }
 }

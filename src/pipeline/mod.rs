@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use self::analyser::{Analyser, Observation, Step, StepTimer, Untimed};
 use self::events::{Event, EventSource};
-use self::location::{Location, LocationTracker};
+use self::location::{Location, LocationTracker, Presence};
 use self::routing::{Pause, Router, Routing, Target};
 use crate::findings::tracker::Tracker;
 use crate::findings::{NoClass, Reading};
@@ -145,15 +145,27 @@ impl Pipeline {
         self.location.is_some_and(|tracker| tracker.location == Location::Outside)
     }
 
-    /// Whether a patient is being examined. A frozen picture may be the last one of an examination that has ended.
+    pub fn presence(&self) -> Presence {
+        let Some(survey) = self.survey else { return Presence::Outside };
+        let has_picture = matches!(survey.content, Content::Picture | Content::RedOut);
+        let is_inside = self.location_of_picture().map_or(survey.looks_like_tissue, |_| !self.is_outside());
+        match (has_picture && is_inside, survey.is_frozen) {
+            (true, false) => Presence::Inside,
+            (true, true) => Presence::Frozen,
+            (false, _) => Presence::Outside,
+        }
+    }
+
+    /// Whether a patient is being examined.
     pub fn is_in_patient(&self) -> bool {
-        let Some(survey) = self.survey else { return false };
-        let is_live = matches!(survey.content, Content::Picture | Content::RedOut) && !survey.is_frozen;
-        let is_models_picture =
-            !matches!(routing::decide(&survey, &self.settings), Err(Pause::OtherModality(_) | Pause::NoModel(_)));
-        match self.location {
-            Some(tracker) if is_models_picture => is_live && tracker.is_in_patient(),
-            _ => is_live && survey.looks_like_tissue,
+        self.presence() == Presence::Inside && self.location_of_picture().is_none_or(|tracker| tracker.has_settled())
+    }
+
+    /// The model's judgement of where the scope is, unless the picture is now of a kind that no model is given.
+    fn location_of_picture(&self) -> Option<LocationTracker> {
+        match routing::decide(&self.survey?, &self.settings) {
+            Err(Pause::OtherModality(_) | Pause::NoModel(_)) => None,
+            _ => self.location,
         }
     }
 

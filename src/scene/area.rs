@@ -119,6 +119,12 @@ impl AreaTracker {
         if self.layout == Some(layout) { self.area } else { None }
     }
 
+    /// The area, less what has lately been seen to lie outside the picture.
+    pub fn certain(&self) -> Option<Rect> {
+        let area = self.area?;
+        self.smaller.map_or(Some(area), |(smaller, _)| smaller.intersection(&area))
+    }
+
     /// For when the rest of the area has been shown to be no part of the picture, so that there is no need to wait.
     pub fn cut_down_to(&mut self, part: Rect) {
         if self.area.is_some_and(|area| overlap(area, part) <= MOVED_BELOW_IOU) {

@@ -26,6 +26,8 @@ pub struct Survey {
     pub layout: Layout,
     /// `None` if there is no picture on the screen.
     pub area: Option<Rect>,
+    /// The part of it that is certainly picture. It is smaller while the area waits to shrink.
+    pub certain_area: Rect,
     /// The mode whose model is made for this kind of picture; `None` if that cannot be told.
     pub modality: Option<Mode>,
     pub content: Content,
@@ -50,7 +52,16 @@ impl Survey {
         let modality = screen.modality();
         let content = Content::of(&screen.image, area.map(|area| screen.cells(area)));
         let looks_like_tissue = modality == Some(Mode::Eus) || screen.tiles.tint().red > TISSUE_TINT;
-        let survey = Self { layout: screen.layout(), area, modality, content, looks_like_tissue, is_frozen: false };
+        let certain_area = area.unwrap_or_default();
+        let survey = Self {
+            layout: screen.layout(),
+            area,
+            certain_area,
+            modality,
+            content,
+            looks_like_tissue,
+            is_frozen: false,
+        };
         if content.is_test_signal() { Self { area: screen.fixed_area, modality: None, ..survey } } else { survey }
     }
 
@@ -120,7 +131,8 @@ impl Surveyor {
             self.free_space.observe(now, free_space);
         }
         let content = self.gate.observe(now, seen.content);
-        Survey { area, modality: self.modality.mode(), content, is_frozen, ..seen }
+        let certain_area = screen.fixed_area.or(self.areas.certain()).unwrap_or_default();
+        Survey { area, certain_area, modality: self.modality.mode(), content, is_frozen, ..seen }
     }
 
     fn choose(&mut self, screen: &Screen) -> Option<Choice> {

@@ -53,6 +53,15 @@ pub const SILENCE_WHILE_RUNNING: Duration = seconds(3);
 pub const SILENCE_WHILE_LOADING: Duration = seconds(120);
 pub const SILENCE_WHILE_BUILDING: Duration = seconds(3600);
 
+// The recorder
+
+/// How often a running procedure is written to disk, with its video.
+pub const SAVE_EVERY: Duration = ms(750);
+/// The screen says NOT RECORDING when nothing has been written for longer than this.
+pub const RECORDER_SILENT_FOR: MaxAge = MaxAge(seconds(3));
+/// How long a daemon that is stopping waits for the last record to be written. The unit allows it 3 s in all.
+pub const RECORDER_GRACE: Duration = seconds(2);
+
 // Restarts
 
 /// The wait before a failed process or thread is restarted. It doubles with each failure.

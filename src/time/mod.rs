@@ -101,3 +101,9 @@ impl AtomicTimestamp {
         Some(Timestamp(Duration::from_nanos(nanoseconds)))
     }
 }
+
+/// As a stopwatch shows a time, such as `6:07`.
+pub fn minutes_and_seconds(seconds: f64) -> String {
+    let whole = seconds as u64;
+    format!("{}:{:02}", whole / 60, whole % 60)
+}

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use gstreamer as gst;
 use gstreamer_video::prelude::*;
 use gstreamer_video::{
-    VideoCapsBuilder, VideoColorMatrix, VideoColorRange, VideoFormat, VideoFrameRef, VideoInfo, VideoMeta,
+    VideoCapsBuilder, VideoColorMatrix, VideoColorPrimaries, VideoColorRange, VideoColorimetry, VideoFormat,
+    VideoFrameRef, VideoInfo, VideoMeta, VideoTransferFunction,
 };
 
 use super::VideoError;
@@ -77,6 +78,21 @@ impl Format {
             info,
             layout: Layout { format, colour: Colour { matrix, full_range }, width, height },
         }))
+    }
+
+    /// `aspect` is a pixel's width over its height.
+    pub fn of(layout: Layout, aspect: gst::Fraction, rate: gst::Fraction) -> Result<Arc<Self>, VideoError> {
+        let range = if layout.colour.full_range { VideoColorRange::Range0_255 } else { VideoColorRange::Range16_235 };
+        let matrix = match layout.colour.matrix {
+            Matrix::Rgb => VideoColorMatrix::Rgb,
+            Matrix::Bt601 => VideoColorMatrix::Bt601,
+            Matrix::Bt709 => VideoColorMatrix::Bt709,
+            Matrix::Bt2020 => VideoColorMatrix::Bt2020,
+        };
+        let colorimetry =
+            VideoColorimetry::new(range, matrix, VideoTransferFunction::Bt709, VideoColorPrimaries::Bt709);
+        let info = VideoInfo::builder(video_format(layout.format), layout.width, layout.height);
+        Self::new(info.colorimetry(&colorimetry).par(aspect).fps(rate).build()?.to_caps()?)
     }
 
     /// The time from one frame to the next, if the rate is known.

@@ -8,6 +8,7 @@ mod files;
 mod gstreamer_log;
 pub mod plugins;
 mod pool;
+mod recording;
 pub mod rig;
 
 use std::path::PathBuf;
@@ -21,6 +22,7 @@ pub use display::{Display, DisplayKind, ModeChanges, Output, Screen};
 pub use files::decode;
 use gstreamer as gst;
 use gstreamer::prelude::*;
+pub use recording::Recording;
 
 use crate::os::withhold::{Private, Text};
 

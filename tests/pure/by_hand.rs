@@ -69,6 +69,7 @@ impl Daemon {
             now: at(0),
             switches: Switches::new(&live),
             settings: Arc::new(Settings::new(live, false).unwrap()),
+            study: Default::default(),
             signal: Signal::Live,
             period: None,
             analysis: Arc::new(analysis.clone()),

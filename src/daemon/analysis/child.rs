@@ -1,71 +1,61 @@
 //! The analysis process: pictures come in through shared memory, and reports go out through a socket.
 
 use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::AsFd;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Context;
 
 use super::protocol::{Job, LoadedModel, Report, Request};
 use crate::daemon::exchange::Reader;
+use crate::daemon::picture_ring::PictureRing;
+use crate::daemon::process::{self, Reporter};
 use crate::inference::by_backend::ModelsByBackend;
 use crate::inference::select::{self, EngineId};
 use crate::model::card::Mode;
-use crate::os::scheduling::{self, TimeSlice};
-use crate::os::{logging, privacy};
 use crate::pipeline::analyser::{Analyser, Untimed};
+use crate::procedure::gate::Sampler;
 
 /// How much the model gives way to video when both want a core.
 const NICENESS: i32 = 10;
 /// A trial gives way to the running model too.
 const TRIAL_NICENESS: i32 = 15;
 
-/// Standard input is the shared memory, and standard output the socket.
 pub fn run(request: &str) -> anyhow::Result<()> {
     let request: Request = serde_json::from_str(request)?;
-    let _ = rustix::thread::set_name(c"endocart-model");
-    let _ = rustix::process::nice(if matches!(request, Request::Trial(_)) { TRIAL_NICENESS } else { NICENESS });
-    scheduling::request(TimeSlice::Long);
-    logging::never_wait()?;
-    privacy::keep_pixels_off_disk();
-    let mut daemon = Reporter(File::from(io::stdout().as_fd().try_clone_to_owned()?));
-    // Whatever a vendor's library prints must not end up among the reports.
-    rustix::stdio::dup2_stdout(io::stderr())?;
+    let niceness = if matches!(request, Request::Trial(_)) { TRIAL_NICENESS } else { NICENESS };
+    let (memory, mut daemon) = process::set_up_child(c"endocart-model", niceness)?;
     match request {
-        Request::Analyse { job, unreliable } => analyse(&job, &unreliable, &mut daemon),
+        Request::Analyse { job, unreliable } => analyse(&job, &unreliable, &memory, &mut daemon),
         Request::Trial(job) => try_models(&job, &mut daemon),
     }
 }
 
-struct Reporter(File);
-
-impl Reporter {
-    fn send(&mut self, report: Report) -> io::Result<()> {
-        let mut line = serde_json::to_vec(&report)?;
-        line.push(b'\n');
-        self.0.write_all(&line)
-    }
-}
-
 /// Returns on a fault, or if no model loads.
-fn analyse(job: &Job, unreliable: &[EngineId], daemon: &mut Reporter) -> anyhow::Result<()> {
-    let mut pictures = Reader::new(&File::from(io::stdin().as_fd().try_clone_to_owned()?))?;
+fn analyse(job: &Job, unreliable: &[EngineId], memory: &File, daemon: &mut Reporter) -> anyhow::Result<()> {
+    let mut pictures = Reader::new(memory)?;
+    let mut ring = PictureRing::open(memory)?;
+    let mut sampler = Sampler::default();
     let mut analysers = Vec::new();
     for &mode in &job.modes {
         match load(job, mode, unreliable, daemon) {
             Ok(analyser) => {
                 let model = LoadedModel { card: analyser.card.clone(), choice: analyser.choice.clone() };
-                daemon.send(Report::Ready(mode, Box::new(model)))?;
+                daemon.send(&Report::Ready(mode, Box::new(model)))?;
                 analysers.push(analyser);
             }
-            Err(error) => daemon.send(Report::Failed(mode, format!("{error:#}")))?,
+            Err(error) => daemon.send(&Report::Failed(mode, format!("{error:#}")))?,
         }
     }
     while !analysers.is_empty() {
         let (info, picture) = pictures.newest();
         if let Ok(analyser) = Analyser::for_mode(&mut analysers, info.target.mode) {
             let observation = analyser.observe(&picture, info.target, &mut Untimed)?;
-            daemon.send(Report::Result(info, Box::new(observation)))?;
+            let is_kept =
+                ring.is_wanted().load(Relaxed) && sampler.takes(info.time, &analyser.card, &observation.reading);
+            daemon.send(&Report::Result(info, Box::new(observation)))?;
+            if is_kept {
+                ring.write(info.time, &picture, info.target.area);
+            }
         }
     }
     Ok(())
@@ -74,7 +64,7 @@ fn analyse(job: &Job, unreliable: &[EngineId], daemon: &mut Reporter) -> anyhow:
 fn load(job: &Job, mode: Mode, unreliable: &[EngineId], daemon: &mut Reporter) -> anyhow::Result<Analyser> {
     let models = open(job, mode)?;
     // A broken socket shows at the next report.
-    let mut report_stage = |stage| drop(daemon.send(Report::Busy(mode, stage)));
+    let mut report_stage = |stage| drop(daemon.send(&Report::Busy(mode, stage)));
     let (engine, choice) = select::load(&models, &job.inference, unreliable, &mut report_stage)?;
     Ok(Analyser::new(&models, engine, choice))
 }
@@ -86,10 +76,10 @@ fn try_models(job: &Job, daemon: &mut Reporter) -> anyhow::Result<()> {
             select::check_model(&models, &job.inference)
         });
         if let Err(error) = tried {
-            daemon.send(Report::Failed(mode, format!("{error:#}")))?;
+            daemon.send(&Report::Failed(mode, format!("{error:#}")))?;
         }
     }
-    Ok(daemon.send(Report::Tried)?)
+    Ok(daemon.send(&Report::Tried)?)
 }
 
 fn open(job: &Job, mode: Mode) -> anyhow::Result<ModelsByBackend> {

@@ -161,6 +161,10 @@ impl Health {
         }
     }
 
+    pub fn is_loading(&self) -> bool {
+        self.models.iter().any(ModelState::is_loading)
+    }
+
     /// The model that the picture calls for, if it is loaded.
     pub fn wanted_model(&self) -> Option<&Arc<LoadedModel>> {
         let Demand::Analyse(mode) = self.demand else { return None };
@@ -189,7 +193,7 @@ impl Health {
             ModelState::Lost => (Analysis::Off, Message::ModelStopped),
             // The process analyses nothing until it has loaded every model.
             _ if self.models.iter().any(ModelState::is_building) => (Analysis::Starting, Message::BuildingEngine),
-            _ if self.models.iter().any(ModelState::is_loading) => (Analysis::Starting, Message::LoadingModel),
+            _ if self.is_loading() => (Analysis::Starting, Message::LoadingModel),
             _ => self.judge_results(now),
         }
     }

@@ -11,6 +11,7 @@ use crate::model::card::Card;
 use crate::overlay;
 use crate::pipeline::Update;
 use crate::pipeline::events::Event;
+use crate::procedure::Arm;
 use crate::time::Timestamp;
 
 pub struct MarkerPublisher {
@@ -30,8 +31,9 @@ impl MarkerPublisher {
         self.is_chime_due = false;
     }
 
-    pub(super) fn publish(&mut self, settings: &Settings, card: &Card, frame: &FrameInfo, update: &Update) {
-        let markers = overlay::markers(&settings.style, card, &update.reading, frame.layout, frame.target.area);
+    pub(super) fn publish(&mut self, settings: &Settings, arm: Arm, card: &Card, frame: &FrameInfo, update: &Update) {
+        let markers =
+            overlay::markers(&settings.style, card, &arm.shown(&update.reading), frame.layout, frame.target.area);
         if markers.is_empty() {
             return self.clear();
         }

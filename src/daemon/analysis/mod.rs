@@ -3,7 +3,6 @@
 pub mod child;
 pub mod health;
 mod markers;
-mod process;
 pub mod protocol;
 pub mod state;
 pub mod supervisor;

@@ -1,9 +1,13 @@
 //! What the daemon and its analysis process tell each other, as JSON.
 
+use std::io;
+use std::process::Stdio;
+
 use serde::{Deserialize, Serialize};
 
 use crate::config::{LiveSettings, ModeSetting, Models};
 use crate::daemon::exchange::FrameInfo;
+use crate::daemon::process::{Lifetime, Process};
 use crate::inference::select::{self, EngineChoice, EngineId, LoadStage};
 use crate::model::card::{Card, Mode};
 use crate::pipeline::analyser::Observation;
@@ -44,6 +48,12 @@ pub enum Request {
     Analyse { job: Job, unreliable: Vec<EngineId> },
     /// Report each model that cannot load, and exit.
     Trial(Job),
+}
+
+impl Request {
+    pub fn start(&self, shared_memory: Stdio) -> io::Result<Process<Report>> {
+        Process::start("analysis-process", self, shared_memory, Lifetime::Parents)
+    }
 }
 
 /// One line of the analysis process's output.

@@ -6,6 +6,7 @@ use arc_swap::ArcSwap;
 
 use super::health::Health;
 use crate::findings::attention::Attention;
+use crate::pipeline::location::Presence;
 use crate::scene::free_space::FreeSpace;
 use crate::scene::motion::LumaThumbnail;
 use crate::scene::survey::Survey;
@@ -23,6 +24,7 @@ pub struct AnalysisState {
     /// Whether the model says that the scope is outside the body.
     pub is_outside: bool,
     pub is_in_patient: bool,
+    pub presence: Presence,
     /// Only while the attention inset is switched on.
     pub attention: Option<Arc<AttentionView>>,
 }
@@ -45,6 +47,7 @@ impl AnalysisState {
             free_space: Arc::default(),
             is_outside: false,
             is_in_patient: false,
+            presence: Presence::Outside,
             attention: None,
         }
     }

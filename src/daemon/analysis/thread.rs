@@ -9,13 +9,14 @@ use triple_buffer::{Input, Output};
 
 use super::health::{Demand, Health, ModelState};
 use super::markers::MarkerPublisher;
-use super::process::{Process, ProcessFault};
 use super::protocol::{Job, Report};
 use super::state::{AnalysisState, AttentionView, StateHandle};
 use super::supervisor::Supervisor;
 use crate::daemon::exchange::FrameInfo;
+use crate::daemon::process::{Process, ProcessFault};
 use crate::daemon::settings::SettingsHandle;
 use crate::daemon::status::Signal;
+use crate::daemon::study::Study;
 use crate::daemon::switchboard::Switchboard;
 use crate::daemon::threads::Stop;
 use crate::daemon::video_path::capture::SurveyRequest;
@@ -25,6 +26,7 @@ use crate::os::doorbell::{Doorbell, wait_readable};
 use crate::os::fault_injection;
 use crate::pipeline::analyser::{Observation, Untimed};
 use crate::pipeline::events::Event;
+use crate::pipeline::location::Presence;
 use crate::pipeline::routing::Routing;
 use crate::pipeline::{Pipeline, Update};
 use crate::pixels::geometry::Rect;
@@ -44,6 +46,7 @@ pub struct AnalysisThread {
     pub from_device: bool,
     pub settings: SettingsHandle,
     pub switchboard: Switchboard,
+    pub study: Study,
     pub video: Arc<VideoStats>,
     pub surveys: Output<SurveyRequest>,
     pub doorbell: Arc<Doorbell>,
@@ -58,7 +61,7 @@ struct Run<'a> {
     handles: &'a mut AnalysisThread,
     pipeline: Pipeline,
     supervisor: Supervisor,
-    process: Option<Process>,
+    process: Option<Process<Report>>,
     state: AnalysisState,
     survey_due: Option<Timestamp>,
     /// A `[picture] area` that does not fit the frame, once that has been logged.
@@ -122,7 +125,7 @@ impl<'a> Run<'a> {
     fn start_process_if_due(&mut self) {
         let now = self.handles.clock.now();
         let Some(request) = self.supervisor.start_if_due(now) else { return };
-        match self.handles.shared_memory.try_clone().and_then(|memory| Process::start(&request, memory.into())) {
+        match self.handles.shared_memory.try_clone().and_then(|memory| request.start(memory.into())) {
             Ok(process) => {
                 self.state.health.process_started(now, process.id());
                 self.process = Some(process);
@@ -139,6 +142,7 @@ impl<'a> Run<'a> {
         self.state.survey = routing.survey;
         self.state.is_outside = self.pipeline.is_outside();
         self.state.is_in_patient = is_live && self.pipeline.is_in_patient();
+        self.state.presence = if is_live { self.pipeline.presence() } else { Presence::Outside };
         self.state.updated = now;
         self.handles.routing.write(routing);
         self.handles.state.store(Arc::new(self.state.clone()));
@@ -184,10 +188,12 @@ impl<'a> Run<'a> {
             })
         });
         let update = self.pipeline.on_result(frame.time, frame.target, &model.card, observation, &mut Untimed);
-        self.handles.markers.publish(&self.handles.settings.load(), &model.card, frame, &update);
+        self.handles.markers.publish(&self.handles.settings.load(), switches.arm, &model.card, frame, &update);
         if self.handles.max_result_age.is_fresh(frame.captured, now) {
-            self.handles.markers.announce(now, switches.sound && switches.markers);
+            self.handles.markers.announce(now, switches.sound && switches.shows_markers());
         }
+        let certain_area = self.pipeline.routing().survey.map(|survey| survey.certain_area).unwrap_or_default();
+        self.handles.study.on_result(frame.time, &model.card, &update.reading, &update.texture, certain_area);
         log_findings(frame.time, &model.card, &update);
         log_events(&update.events);
     }
@@ -200,7 +206,8 @@ impl<'a> Run<'a> {
         if !self.handles.surveys.update() {
             return;
         }
-        let SurveyRequest { time, thumbnail } = self.handles.surveys.output_buffer();
+        let SurveyRequest { captured, time, thumbnail } = self.handles.surveys.output_buffer();
+        self.handles.study.note_frame(*captured, *time);
         log_events(&self.pipeline.on_thumbnail(*time, thumbnail));
         self.state.free_space = Arc::new(self.pipeline.free_space().clone());
         let frame = thumbnail.source().rect();

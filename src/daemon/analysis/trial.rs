@@ -4,8 +4,8 @@ use std::os::fd::AsFd;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use super::process::{Process, ProcessFault};
 use super::protocol::{Job, Report, Request};
+use crate::daemon::process::ProcessFault;
 use crate::model::card::Mode;
 use crate::os::doorbell::wait_readable;
 
@@ -21,7 +21,7 @@ pub enum TrialError {
 }
 
 pub fn run(job: Job) -> Result<(), TrialError> {
-    let started = Process::start(&Request::Trial(job), Stdio::null());
+    let started = Request::Trial(job).start(Stdio::null());
     let mut process = started.map_err(|error| TrialError::Process(ProcessFault::Start(error)))?;
     let deadline = Instant::now() + TIMEOUT;
     let result = loop {

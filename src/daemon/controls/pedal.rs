@@ -9,11 +9,14 @@ use evdev::{Device, EventSummary, KeyCode};
 
 use crate::config::{Key, Pedal, PedalAction};
 use crate::daemon::settings::SettingsHandle;
+use crate::daemon::study::Study;
 use crate::daemon::switchboard::Switchboard;
+use crate::daemon::switches::{Switch, Turn};
 use crate::daemon::threads::{Component, Faults, Stop};
 use crate::os::doorbell::wait_readable;
 use crate::os::fault_injection;
 use crate::os::withhold::Text;
+use crate::procedure::{Command, Mark};
 use crate::time::{Clock, Timestamp};
 
 const TICK: Duration = Duration::from_millis(200);
@@ -45,6 +48,7 @@ pub struct PedalThread {
     pub clock: Clock,
     pub settings: SettingsHandle,
     pub switchboard: Switchboard,
+    pub study: Study,
     pub faults: Faults,
 }
 
@@ -91,13 +95,27 @@ impl PedalThread {
             for event in device.fetch_events()? {
                 if let EventSummary::Key(_, key, value) = event.destructure()
                     && let Some(action) = presses.action(self.clock.now(), &self.settings.load().live.pedal, key, value)
-                    && let Err(refusal) = self.switchboard.apply(action.into())
+                    && let Err(refusal) = self.carry_out(action)
                 {
                     log::warn!("{refusal}");
                 }
             }
         }
         Ok(())
+    }
+
+    fn carry_out(&self, action: PedalAction) -> anyhow::Result<()> {
+        let switch = |switch| anyhow::Ok(self.switchboard.apply(switch).map(drop)?);
+        let mark = |mark| anyhow::Ok(self.study.command(Command::Mark(mark)).map(drop)?);
+        match action {
+            PedalAction::Markers => switch(Switch::Markers { turn: Turn::Toggle }),
+            PedalAction::Attention => switch(Switch::Attention { turn: Turn::Toggle }),
+            PedalAction::Sound => switch(Switch::Sound { turn: Turn::Toggle }),
+            PedalAction::Mode => switch(Switch::Mode { mode: None }),
+            PedalAction::Caecum => mark(Mark::Caecum),
+            PedalAction::Snapshot => mark(Mark::Snapshot),
+            PedalAction::FalseAlarm => mark(Mark::FalseAlarm),
+        }
     }
 }
 

@@ -17,6 +17,7 @@ use super::client::{Refusal, Request};
 use super::reload::Reloader;
 use crate::daemon::observer::Observer;
 use crate::daemon::service::sandbox::SandboxView;
+use crate::daemon::study::subscribers::{Next, Subscription};
 use crate::daemon::threads::{Component, Stop, Thread, catch_panic};
 use crate::os::doorbell::wait_readable;
 use crate::os::fault_injection;
@@ -24,7 +25,7 @@ use crate::time::budgets::FAULT_SHOWN_FOR;
 
 /// How long a client has for its whole request, and for taking the reply.
 const CLIENT_TIMEOUT: Duration = Duration::from_secs(1);
-const MAX_REQUEST_BYTES: usize = 256;
+const MAX_REQUEST_BYTES: usize = 1024;
 /// Further clients wait in the kernel's queue until one of these is done.
 const MAX_CLIENTS: usize = 64;
 const TICK: Duration = Duration::from_millis(100);
@@ -87,29 +88,59 @@ impl Server {
     fn serve(&self, mut client: UnixStream) -> anyhow::Result<()> {
         let request =
             read_request(&mut client).inspect_err(|error| log::debug!("a control client is ignored: {error}"))?;
-        let reply = catch_panic(Component::Control, || Ok(self.answer(request, &client))).unwrap_or_else(|panicked| {
+        let mut events = None;
+        let reply = catch_panic(Component::Control, || Ok(self.answer(request, &client, &mut events)));
+        let reply = reply.unwrap_or_else(|panicked| {
             self.observer.faults.report(Component::Control, self.observer.clock.now() + FAULT_SHOWN_FOR);
             Err(panicked)
         });
         let reply = reply.map_err(|error| Refusal(format!("{error:#}")));
         let line = serde_json::to_string(&reply)? + "\n";
         client.set_write_timeout(Some(CLIENT_TIMEOUT))?;
-        Ok(client.write_all(line.as_bytes())?)
+        client.write_all(line.as_bytes())?;
+        Ok(events.map_or(Ok(()), |events| stream(&events, client))?)
     }
 
-    fn answer(&self, request: Request, client: &UnixStream) -> anyhow::Result<Value> {
+    /// `events` is set for a client that has asked for them.
+    fn answer(
+        &self,
+        request: Request,
+        client: &UnixStream,
+        events: &mut Option<Subscription>,
+    ) -> anyhow::Result<Value> {
         fault_injection::checkpoint("control-client");
         // A client that has given up has told its user that nothing was done.
         ensure!(is_waiting(client), "the client has gone");
         Ok(match request {
             Request::Status => serde_json::to_value(self.observer.status())?,
             Request::Switch(switch) => serde_json::to_value(self.observer.switchboard.apply(switch)?)?,
+            Request::Procedure(command) => {
+                ensure!(!self.observer.is_pass_through, "the daemon only passes the picture through; restart it");
+                self.observer.study.command(command)?.into()
+            }
+            Request::Events => {
+                *events = Some(self.observer.study.subscribe()?);
+                Value::Null
+            }
             Request::Reload => self.reloader.reload(|| is_waiting(client))?.to_string().into(),
             Request::Sandbox => {
                 serde_json::to_value(SandboxView::of_this_process(&self.observer.settings.load().live.inference.cache))?
             }
         })
     }
+}
+
+/// It waits for a slow reader for as long as that takes. The subscription drops events meanwhile.
+fn stream(events: &Subscription, mut client: UnixStream) -> io::Result<()> {
+    client.set_write_timeout(None)?;
+    while is_waiting(&client) {
+        match events.next(TICK) {
+            Next::Line(line) => client.write_all((line + "\n").as_bytes())?,
+            Next::NothingYet => {}
+            Next::Closed => break,
+        }
+    }
+    Ok(())
 }
 
 fn read_request(client: &mut UnixStream) -> anyhow::Result<Request> {

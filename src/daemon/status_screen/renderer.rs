@@ -43,7 +43,7 @@ impl StatusRenderer {
         self.placement = placement;
         self.layer.style = snapshot.settings.style.clone();
         self.layer.updated = Some(snapshot.now);
-        self.layer.markers_on = snapshot.switches.markers;
+        self.layer.markers_on = snapshot.switches.shows_markers();
 
         if let Some(placement) = placement {
             if has_moved {
@@ -117,7 +117,7 @@ fn fresh_attention(snapshot: &Snapshot) -> Option<&AttentionView> {
     let view = snapshot.analysis.attention.as_deref()?;
     let is_fresh = snapshot.analysis.health.off_after().is_fresh(view.captured, snapshot.now);
     // The map points at lesions as markers do, so it goes when they do.
-    let may_mark = snapshot.switches.markers && !snapshot.analysis.is_outside;
+    let may_mark = snapshot.switches.shows_markers() && !snapshot.analysis.is_outside;
     (snapshot.switches.attention && may_mark && is_fresh).then_some(view)
 }
 

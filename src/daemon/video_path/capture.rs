@@ -22,6 +22,7 @@ use crate::video::{self, Source, VideoFrame};
 /// A frame that is to be surveyed.
 #[derive(Clone, Default)]
 pub struct SurveyRequest {
+    pub captured: Timestamp,
     pub time: Timestamp,
     pub thumbnail: Thumbnail,
 }
@@ -114,6 +115,7 @@ impl ToAnalysis {
         }
         if route.needs_survey {
             let request = self.surveys.input_buffer_mut();
+            request.captured = captured;
             request.time = time;
             request.thumbnail.take(frame);
             self.surveys.publish();

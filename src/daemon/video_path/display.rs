@@ -86,6 +86,9 @@ impl DisplayThread {
             return Ok(());
         }
         let is_delayed = action == FrameAction::ShowAsDelayed;
+        if is_delayed {
+            self.stats.delayed.increment();
+        }
         let status = self.status.read();
         let markers = self.markers.read().as_ref();
         let mut composition = Composition::new(now, self.latency.max_result_age(), is_delayed, status, markers);

@@ -43,6 +43,8 @@ pub struct VideoStats {
     pub seen: Counter,
     /// Those of them that were not under VIDEO DELAYED.
     pub seen_live: Counter,
+    /// Frames that were shown under VIDEO DELAYED.
+    pub delayed: Counter,
     /// Notices, such as NO SIGNAL, that the display took.
     pub notices: Counter,
     /// Rounds of the display thread's loop, by which the watchdog knows that it is not stuck.
