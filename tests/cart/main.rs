@@ -22,3 +22,4 @@ mod recovery;
 mod reference;
 mod service;
 mod signals;
+mod study;

@@ -5,6 +5,8 @@
 
 #[cfg(feature = "cart")]
 mod daemon;
+#[cfg(feature = "cart")]
+pub mod list;
 pub mod models;
 #[cfg(feature = "cart")]
 mod programs;

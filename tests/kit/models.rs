@@ -7,14 +7,33 @@ use endocart::inference::model::sha256;
 use endocart::inference::onnx::proto::{FLOAT, Graph, ModelProto, Node, OperatorSet, Tensor, ValueInfo};
 
 const SIDE: i64 = 64;
+const DYE_WEIGHTS: [f32; 3] = [-60.0, 0.0, 60.0];
+const DYE_BIAS: f32 = -6.0;
 
 /// Finds blue dye.
 pub fn dye(folder: &Path) {
-    let layers = vec![
+    write(folder, "dye", &onnx(dye_layers(), DYE_WEIGHTS, DYE_BIAS, SIDE));
+}
+
+/// As [`dye`], and says that a picture is from outside the body if it is blue on the whole.
+pub fn dye_in_body(folder: &Path) {
+    let mut layers = dye_layers();
+    layers.extend([
+        Node::new("GlobalAveragePool", &["blueness"], "mean", vec![]),
+        Node::new("Flatten", &["mean"], "flat", vec![]),
+        Node::new("Neg", &["flat"], "redness", vec![]),
+        Node::new("Sigmoid", &["redness"], "inside", vec![]),
+    ]);
+    let mut model = ModelProto::from_bytes(&onnx(layers, DYE_WEIGHTS, DYE_BIAS, SIDE)).unwrap();
+    model.graph.as_mut().unwrap().output.push(ValueInfo::float("inside", &[1, 1]));
+    write(folder, "body", &model.to_bytes());
+}
+
+fn dye_layers() -> Vec<Node> {
+    vec![
         Node::new("Conv", &["image", "weights", "bias"], "blueness", vec![]),
         Node::new("Sigmoid", &["blueness"], "lesion", vec![]),
-    ];
-    write(folder, "dye", &onnx(layers, [-60.0, 0.0, 60.0], -6.0, SIDE));
+    ]
 }
 
 /// Passes the self-test, whose picture has as much blue as red, and answers NaN for mucosa.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use endocart::daemon::analysis::health::{Demand, ModelState};
 use endocart::daemon::settings::Settings;
+use endocart::daemon::study::Storage;
 use endocart::daemon::threads::Component;
 use endocart::findings::NoClass;
 use endocart::inference::bundled;
@@ -16,6 +17,7 @@ use endocart::phantom::{self, Scene, Still};
 use endocart::pixels::format::Layout;
 use endocart::pixels::frame::{Frame, FrameMut};
 use endocart::pixels::geometry::Rect;
+use endocart::procedure::{Arm, Mark};
 use endocart::scene::motion::LumaThumbnail;
 use endocart::scene::survey::Surveyor;
 use endocart::scene::thumbnail::Thumbnail;
@@ -136,7 +138,7 @@ fn assert_as_approved(name: &str, drawn: &RgbImage) {
 #[test]
 fn fault_screens_look_as_they_were_approved() {
     type Cause = fn(&mut Daemon);
-    let faults: [(&str, Cause); 10] = [
+    let faults: [(&str, Cause); 13] = [
         ("starting", |daemon| {
             daemon.analysis.health.set_model(at(0), Mode::Colon, ModelState::Busy(LoadStage::Building))
         }),
@@ -154,6 +156,16 @@ fn fault_screens_look_as_they_were_approved() {
         }),
         ("setup", |daemon| daemon.snapshot.switches.setup = true),
         ("stale", |_| ()),
+        ("disk-full", |daemon| {
+            daemon.snapshot.study.storage = Storage::DiskFull;
+            daemon.snapshot.study.withdrawal_s = Some(367.0);
+        }),
+        ("shadow", |daemon| {
+            daemon.snapshot.switches.arm = Arm::Shadow;
+            daemon.snapshot.study.storage = Storage::Working;
+            daemon.snapshot.study.withdrawal_s = Some(67.0);
+        }),
+        ("snapshot", |daemon| daemon.snapshot.study.just_marked = Some(Mark::Snapshot)),
     ];
     // Coarse blocks keep the stored files small.
     let mut still = picture(Mode::Colon, (620, 344));
@@ -162,7 +174,7 @@ fn fault_screens_look_as_they_were_approved() {
         let mut daemon = Daemon::new(Screen::of(&still));
         if name == "degraded" {
             daemon.result(1000, 990);
-        } else if ["delayed", "pedal", "configuration", "setup", "stale"].contains(&name) {
+        } else if !["starting", "paused", "off", "pass-through"].contains(&name) {
             daemon.result(2000, 1990);
         }
         cause(&mut daemon);

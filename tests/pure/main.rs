@@ -12,6 +12,7 @@ mod location;
 mod overlay;
 mod pipeline;
 mod pixels;
+mod procedures;
 mod structure;
 mod tracker;
 mod view;

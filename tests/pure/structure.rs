@@ -109,7 +109,7 @@ fn a_cycle_is_found_however_it_is_written() {
 #[test]
 fn the_pipeline_reads_no_clock_and_no_file() {
     for (file, code) in sources() {
-        if ["pipeline/", "scene/", "findings/", "model/"].iter().any(|folder| file.starts_with(folder)) {
+        if ["pipeline/", "scene/", "findings/", "model/", "procedure/"].iter().any(|folder| file.starts_with(folder)) {
             for word in ["Instant", "SystemTime", "Clock", "std::fs", "std::io", "std::thread", "log::"] {
                 assert!(!code.contains(word), "{file} names {word}");
             }
@@ -119,7 +119,7 @@ fn the_pipeline_reads_no_clock_and_no_file() {
 
 /// Every file that names a lock or a channel that can block, and who takes it. A video thread is capture, display,
 /// the watchdog or the heartbeat.
-const LOCKS: [(&str, &str); 18] = [
+const LOCKS: &[(&str, &str)] = &[
     ("daemon/video_path/mailbox.rs", "video threads only"),
     ("video/capture/attempt.rs", "`deliver`: capture threads only; reports: ordinary threads only"),
     ("video/capture/pipeline.rs", "`Stream`: the capture thread, once frames flow"),
@@ -130,6 +130,9 @@ const LOCKS: [(&str, &str); 18] = [
     ("os/logging/mod.rs", "the log's writer only; its channel is only polled"),
     ("overlay/patch/label_cache.rs", "whoever rasterises markers, which no video thread does"),
     ("daemon/switchboard.rs", "ordinary threads only"),
+    ("daemon/study/mod.rs", "ordinary threads only"),
+    ("daemon/study/subscribers.rs", "ordinary threads only"),
+    ("daemon/recorder/child.rs", "in the recorder's own process"),
     ("daemon/controls/reload.rs", "ordinary threads only"),
     ("daemon/controls/chime.rs", "ordinary threads only"),
     ("daemon/analysis/markers.rs", "ordinary threads only"),
