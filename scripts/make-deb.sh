@@ -18,7 +18,7 @@ else
     binary=$target/release/endocart
     endocart() { "$binary" "$@"; }
 fi
-# For example "endocart 0.1.0 (for TensorRT 10.3.0)".
+# For example "endocart 0.1.0 (for TensorRT 10.3.0 and later 10.x)".
 about=$(endocart --version)
 version=$(echo "$about" | cut -d ' ' -f 2)
 

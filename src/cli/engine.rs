@@ -9,7 +9,7 @@ use crate::inference::cache::{Cache, Entry, Key};
 use crate::inference::model::Model;
 use crate::inference::select::{self, Backend, Loader, Settings};
 use crate::inference::selftest;
-use crate::inference::tensorrt::TensorRt;
+use crate::inference::tensorrt::{PlanSource, TensorRt};
 use crate::model::card::Precision;
 
 #[derive(clap::Args)]
@@ -74,8 +74,7 @@ fn build(models: &[Model], settings: &Settings, only: Option<Precision>, force: 
 }
 
 fn prepare(tensorrt: &TensorRt, model: &Model, precision: Precision, force: bool) -> anyhow::Result<Key> {
-    let onnx = model.onnx(precision)?;
-    let key = Key::plan(&model.card, precision, &onnx);
+    let PlanSource { onnx, key } = PlanSource::of(model, precision)?;
     // Not left to `load`, which makes do with a plan that could not be kept.
     if force || tensorrt.plans.cached(&key).is_none() {
         tensorrt.plans.build(&key, &onnx)?.kept?;

@@ -23,7 +23,8 @@ use crate::config::Config;
 use crate::inference::tensorrt::library::Version;
 
 static LONG_VERSION: LazyLock<String> = LazyLock::new(|| {
-    let tensorrt = Version::built_for().map_or("without TensorRT".into(), |version| format!("for TensorRT {version}"));
+    let tensorrt = Version::oldest_served()
+        .map_or("without TensorRT".into(), |oldest| format!("for TensorRT {oldest} and later {}.x", oldest.major()));
     format!("{} ({tensorrt})", env!("CARGO_PKG_VERSION"))
 });
 

@@ -2,13 +2,13 @@
 
 use super::{Check, Topic};
 use crate::config::Config;
-use crate::inference::cache::{Cache, Key};
+use crate::inference::cache::Cache;
 use crate::inference::cpu_runtime;
 use crate::inference::model::Model;
 use crate::inference::select::{self, Backend};
-use crate::inference::tensorrt::TensorRt;
 use crate::inference::tensorrt::gpu::{Gpu, GpuError};
 use crate::inference::tensorrt::library::{Library, LibraryError};
+use crate::inference::tensorrt::{PlanSource, TensorRt};
 use crate::os::machine::Machine;
 
 pub fn examine(machine: &Machine, config: &Config) -> Vec<Check> {
@@ -62,7 +62,7 @@ fn plan(tensorrt: &TensorRt, model: &Model, config: &Config) -> Option<Check> {
     const TOPIC: Topic = Topic("engine");
     const BUILD: &str = "let the daemon build it, which takes minutes with no markers, or: sudo endocart engine build";
     let precision = *select::precisions(model, Backend::TensorRt, config.inference.precision).first()?;
-    let key = Key::plan(&model.card, precision, &model.onnx(precision).ok()?);
+    let key = PlanSource::of(model, precision).ok()?.key;
     Some(match Cache::new(&config.inference.cache).read(&key, &tensorrt.plans.platform) {
         Ok(Some(_)) => TOPIC.ok(format!("{key} is cached")),
         Ok(None) => TOPIC.warning(format!("{key} is not in {}", config.inference.cache.display()), BUILD),

@@ -6,6 +6,7 @@ use std::sync::MutexGuard;
 use endocart::inference::cache::{Cache, Key};
 use endocart::inference::onnx::proto::ModelProto;
 use endocart::inference::select::{self, Backend, LoadStage, Settings};
+use endocart::inference::tensorrt::PlanSource;
 use endocart::inference::tensorrt::gpu::Gpu;
 use endocart::inference::tensorrt::library::Library;
 use endocart::inference::tensorrt::plans::Plans;
@@ -39,8 +40,7 @@ fn each_bundled_model_builds_in_int8_and_fp16_with_no_warning() {
     for model in models() {
         let plans_before = bench.plans.cache.plans().unwrap().len();
         let [int8, fp16] = [Precision::Int8, Precision::Fp16].map(|precision| {
-            let onnx = model.onnx(precision).unwrap();
-            let key = Key::plan(&model.card, precision, &onnx);
+            let PlanSource { onnx, key } = PlanSource::of(&model, precision).unwrap();
             assert!(bench.plans.cached(&key).is_none());
             let fresh = bench.plans.build(&key, &onnx).unwrap();
             fresh.kept.unwrap();
@@ -94,7 +94,7 @@ fn a_damaged_plan_is_built_again_and_a_tensorrt_that_cannot_load_it_gives_way_to
     let Some(bench) = bench() else { return };
     let Some(_) = or_skip(bench.gpu.strip_prefix("Stand-in").ok_or("it needs the stand-in driver")) else { return };
     let model = small_colon_model();
-    let key = Key::plan(&model.card, Precision::Int8, &model.onnx(Precision::Int8).unwrap());
+    let key = PlanSource::of(&model, Precision::Int8).unwrap().key;
     fs::write(bench.plans.cache.path(&key), "{\"key\":").unwrap();
 
     let settings = Settings { cache: bench.folder.path().into(), ..Settings::default() };

@@ -16,6 +16,39 @@ fn derived_fp16_is_within_a_hundredth_of_fp32_in_dice() {
     }
 }
 
+#[cfg(feature = "tensorrt")]
+#[test]
+fn in_an_int8_plan_all_that_is_not_quantised_is_fp16_and_the_answers_stay() {
+    use endocart::inference::cpu::CpuEngine;
+    use endocart::inference::onnx::proto::{FLOAT, INT8, ModelProto};
+    use endocart::inference::tensorrt::PlanSource;
+
+    for model in models() {
+        let mixed = PlanSource::of(&model, Int8).unwrap().onnx;
+        let [stored, derived] =
+            [&model.onnx(Int8).unwrap(), &mixed].map(|onnx| ModelProto::from_bytes(onnx).unwrap().graph.unwrap());
+        let is_for_resize =
+            |name: &String| derived.node.iter().any(|node| node.op_type == "Resize" && node.input.contains(name));
+        assert!(derived.initializer.iter().all(|tensor| tensor.data_type != FLOAT || is_for_resize(&tensor.name)));
+        assert!(
+            stored
+                .initializer
+                .iter()
+                .filter(|tensor| tensor.data_type == INT8)
+                .all(|tensor| derived.initializer.contains(tensor))
+        );
+
+        let stills = stills(model.card.mode);
+        let before = answers(&model, &mut on_cpu(&model, Int8), &stills);
+        let mut engine = CpuEngine::load(&model.card, &mixed, 1).unwrap();
+        let after = answers(&model, &mut engine, &stills);
+        let agreement = dice(&before.marked, &after.marked);
+        println!("{}: a Dice of {agreement:.4} with the stored file", model.card.name);
+        assert!(agreement >= 0.98);
+        endocart::inference::selftest::check(&model, &mut engine).unwrap();
+    }
+}
+
 #[test]
 fn derived_files_are_the_same_each_time_so_that_their_plans_stay_cached() {
     for model in models() {

@@ -83,11 +83,12 @@ fn scale_weight(node: &Node, integers: &Tensor, stored: &HashMap<&str, &Tensor>)
     Ok(Tensor::new(&node.output[0], FLOAT, &integers.dims, &values))
 }
 
-/// Makes a float32 graph compute in FP16. Its inputs and outputs stay float32, as the model contract asks.
+/// Makes all that a graph computes in float32 compute in FP16. What is quantised stays so. Its inputs and outputs stay float32, as the model contract asks.
 pub fn to_half(graph: &mut Graph) {
     // Resize takes its scales as float32 whatever the type of its data.
     let resizes = graph.node.iter().filter(|node| node.op_type == "Resize");
     let keep: HashSet<String> = resizes.flat_map(|node| node.input.iter().skip(1).cloned()).collect();
+    keep_scales_above_zero(graph);
     graph.initializer.iter_mut().filter(|tensor| !keep.contains(&tensor.name)).for_each(halve);
     for node in graph.node.iter_mut().filter(|node| !node.output.iter().any(|output| keep.contains(output))) {
         for attribute in &mut node.attribute {
@@ -111,6 +112,19 @@ pub fn to_half(graph: &mut Graph) {
     };
     graph.node.splice(..0, graph.input.iter().map(|port| cast(&port.name, &inner(&port.name), FLOAT16)));
     graph.node.extend(graph.output.iter().map(|port| cast(&inner(&port.name), &port.name, FLOAT)));
+}
+
+/// A scale of zero is invalid, and that of a channel whose weights have all but vanished would round to it.
+fn keep_scales_above_zero(graph: &mut Graph) {
+    let quantisers = graph.node.iter().filter(|node| matches!(&*node.op_type, "QuantizeLinear" | "DequantizeLinear"));
+    let scales: HashSet<&String> = quantisers.filter_map(|node| node.input.get(1)).collect();
+    for tensor in
+        graph.initializer.iter_mut().filter(|tensor| tensor.data_type == FLOAT && scales.contains(&tensor.name))
+    {
+        let least = f16::MIN_POSITIVE_SUBNORMAL.to_f32();
+        let values: Vec<f32> = tensor.to_f32().into_iter().flatten().map(|scale| scale.max(least)).collect();
+        *tensor = Tensor::new(&tensor.name, FLOAT, &tensor.dims, &values);
+    }
 }
 
 fn halve(tensor: &mut Tensor) {

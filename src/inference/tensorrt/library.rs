@@ -17,8 +17,8 @@ pub enum LibraryError {
     NotBuilt,
     #[error("cannot load TensorRT ({0}); install it, on a Jetson with `apt install nvidia-jetpack`")]
     Load(String),
-    #[error("this build is for TensorRT {built}, but {found} is installed; build it again on this machine")]
-    Version { built: Version, found: Version },
+    #[error("this build is for TensorRT {oldest} and later {}.x, but {found} is installed", oldest.major())]
+    Version { oldest: Version, found: Version },
     #[error("TensorRT cannot build a plan from the model: {0}")]
     Build(ShimError),
 }
@@ -52,7 +52,7 @@ impl Library {
             let version = Version(symbol::<unsafe extern "C" fn() -> i32>(&core, "getInferLibVersion")?());
             let built = Version(shim.header_version);
             if !version.serves(built) {
-                return Err(LibraryError::Version { built, found: version });
+                return Err(LibraryError::Version { oldest: built.oldest_library(), found: version });
             }
             // The `OnceLock` makes this the only write to the shim's hooks, and orders it before any read.
             (shim.connect)(Hooks {
@@ -60,6 +60,8 @@ impl Library {
                 create_builder: symbol(&core, "createInferBuilder_INTERNAL")?,
                 create_runtime: symbol(&core, "createInferRuntime_INTERNAL")?,
                 create_parser: symbol(&parser, "createNvOnnxParser_INTERNAL")?,
+                // A factory refuses a caller whose headers are newer than itself.
+                version: version.min(built).0,
             });
             Ok(Self { shim, version, _files: [core, parser] })
         }
@@ -97,20 +99,32 @@ fn load_error(error: libloading::Error) -> LibraryError {
 }
 
 impl Version {
-    /// That of the headers which this build was compiled against, if it was.
-    pub fn built_for() -> Option<Self> {
-        shim::linked().map(|shim| Self(shim.header_version))
+    /// JetPack 6.1's. The shim calls nothing that is newer.
+    const OLDEST: Self = Self(100_300);
+
+    /// The oldest library that this build can drive, if it has the shim.
+    pub fn oldest_served() -> Option<Self> {
+        shim::linked().map(|shim| Self(shim.header_version).oldest_library())
     }
 
-    /// Virtual tables only grow within a major version, so a newer library serves older headers.
+    pub fn major(self) -> i32 {
+        self.0 / 10_000
+    }
+
+    /// Virtual tables only grow within a major version. So the headers of any 10.x put the shim's calls where 10.3 has
+    /// them, and one build serves JetPack 6 and 7.
+    fn oldest_library(self) -> Self {
+        if self.major() == Self::OLDEST.major() { Self::OLDEST } else { self }
+    }
+
     fn serves(self, headers: Self) -> bool {
-        self.0 / 10_000 == headers.0 / 10_000 && self >= headers
+        self.major() == headers.major() && self >= headers.oldest_library()
     }
 }
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.0 / 10_000, self.0 / 100 % 100, self.0 % 100)
+        write!(f, "{}.{}.{}", self.major(), self.0 / 100 % 100, self.0 % 100)
     }
 }
 
@@ -119,10 +133,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_library_serves_only_older_headers_of_its_own_major_version() {
-        let headers = Version(100_300);
-        assert_eq!(headers.to_string(), "10.3.0");
-        let served = [100_100, 100_300, 101_601, 110_400].map(|library| Version(library).serves(headers));
-        assert_eq!(served, [false, true, true, false]);
+    fn a_build_with_any_headers_of_tensorrt_10_serves_jetpack_6_and_7() {
+        assert_eq!(Version(100_300).to_string(), "10.3.0");
+        let served = |headers| {
+            [100_100, 100_300, 101_601, 110_000, 110_400].map(|library| Version(library).serves(Version(headers)))
+        };
+        assert_eq!([served(100_300), served(101_601)], [[false, true, true, false, false]; 2]);
+        assert_eq!(served(110_400), [false, false, false, false, true]);
     }
 }

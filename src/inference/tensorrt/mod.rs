@@ -7,12 +7,14 @@ pub mod plans;
 pub mod runner;
 mod session;
 mod shim;
+mod source;
 
 use self::engine::GpuEngine;
 use self::gpu::Gpu;
 use self::library::Library;
 use self::plans::Plans;
 use self::session::Session;
+pub use self::source::PlanSource;
 use super::cache::{Cache, Key};
 use super::model::Model;
 use super::select::{LoadStage, Loader};
@@ -46,8 +48,7 @@ impl Loader for TensorRt {
         precision: Precision,
         stage: &mut dyn FnMut(LoadStage),
     ) -> anyhow::Result<Box<dyn Engine>> {
-        let onnx = model.onnx(precision)?;
-        let key = Key::plan(&model.card, precision, &onnx);
+        let PlanSource { onnx, key } = PlanSource::of(model, precision)?;
         let session = match self.cached_session(&key) {
             Some(session) => session,
             None => {

@@ -1,8 +1,9 @@
 // A C face on TensorRT, whose API is C++ virtual calls. shim.rs mirrors the structs below.
 //
 // It links to nothing of NVIDIA's: library.rs loads the libraries and hands over their three
-// factories. It uses nothing newer than TensorRT 10.3. Every function is noexcept, as TensorRT's own
-// are, so nothing unwinds into Rust. A function that fails has logged why, on the calling thread.
+// factories. It must use nothing newer than TensorRT 10.3, since a build with later headers also runs
+// on that. Every function is noexcept, as TensorRT's own are,
+// so nothing unwinds into Rust. A function that fails has logged why, on the calling thread.
 
 #include <NvInfer.h>
 #include <NvOnnxParser.h>
@@ -36,6 +37,7 @@ struct Hooks {
     void* (*create_builder)(void* logger, int32_t version);
     void* (*create_runtime)(void* logger, int32_t version);
     void* (*create_parser)(void* network, void* logger, int version);
+    int32_t version;
 };
 
 struct Bytes {
@@ -106,7 +108,7 @@ bool fail(char const* message) noexcept {
 template <class T>
 std::unique_ptr<T> create(void* (*factory)(void*, int32_t)) noexcept {
     unsigned const before = errors_logged;
-    void* const object = factory(logger, NV_TENSORRT_VERSION);
+    void* const object = factory(logger, hooks.version);
     return std::unique_ptr<T>(errors_logged == before ? static_cast<T*>(object) : nullptr);
 }
 

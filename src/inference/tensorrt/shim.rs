@@ -13,6 +13,8 @@ pub struct Hooks {
     pub create_builder: Factory,
     pub create_runtime: Factory,
     pub create_parser: ParserFactory,
+    /// For the first two factories.
+    pub version: i32,
 }
 
 #[repr(C)]
