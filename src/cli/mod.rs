@@ -12,6 +12,7 @@ mod events;
 mod latency;
 mod manual;
 mod procedures;
+mod offline;
 mod run;
 mod simulate;
 mod status;
