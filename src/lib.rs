@@ -25,6 +25,8 @@ pub mod procedure;
 #[cfg(feature = "cart")]
 pub mod record;
 pub mod scene;
+#[cfg(feature = "cart")]
+pub mod score;
 pub mod text;
 pub mod time;
 #[cfg(feature = "cart")]

@@ -11,9 +11,10 @@ mod engine;
 mod events;
 mod latency;
 mod manual;
-mod procedures;
 mod offline;
+mod procedures;
 mod run;
+mod score;
 mod simulate;
 mod status;
 
@@ -37,6 +38,8 @@ pub enum Command {
     Run(run::Args),
     /// Find lesions in images, folders and videos, and print them as JSON lines
     Analyze(analyze::Args),
+    /// Measure sensitivity and false alarms on annotated video
+    Score(score::Args),
     /// Ask the running daemon how it is doing
     Status(status::Args),
     /// Work the running daemon's switches, mark its procedure, or reload its configuration
@@ -95,6 +98,7 @@ impl Command {
         match self {
             Self::Run(args) => args.run(),
             Self::Analyze(args) => args.run(),
+            Self::Score(args) => args.run(),
             Self::Status(args) => args.run(),
             Self::Ctl(args) => args.run(),
             Self::Events(args) => args.run(),

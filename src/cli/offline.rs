@@ -3,6 +3,7 @@
 //! Each still is analysed by itself. A video is tracked as the daemon would track it, but no frame is dropped.
 
 use std::io::ErrorKind;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -10,9 +11,14 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::config::Config;
 use crate::files::{Entry, Listing, MediaFile, Picture, display_name};
 use crate::inference::select::LoadStage;
+use crate::model::card::Card;
+use crate::model::sensitivity::Sensitivity;
 use crate::pipeline::analyser::{Analyser, Untimed};
-use crate::pipeline::{self, Outcome, Pipeline, StillOutcome};
+use crate::pipeline::location::Presence;
+use crate::pipeline::{self, Outcome, Pipeline, StillOutcome, routing};
+use crate::procedure::record::ModelIdentity;
 use crate::scene::free_space::FreeSpace;
+use crate::time::Timestamp;
 
 /// The loaded models, and the settings that they run with.
 pub struct Offline {
@@ -26,6 +32,9 @@ pub struct Analysed<'a> {
     pub outcome: Outcome,
     /// The one that saw the picture, if any did.
     pub analyser: Option<&'a Analyser>,
+    /// The card of the model that it was given to, even if that found it to be from outside the body.
+    pub seen_by: Option<&'a Card>,
+    pub presence: Presence,
     pub free_space: &'a FreeSpace,
 }
 
@@ -52,15 +61,14 @@ impl Offline {
         mut each: impl FnMut(Analysed) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         let name = display_name(media.path());
-        let period = media.playback().map(|playback| playback.period);
+        let mut gaps = Gaps::of(&media);
         let mut pipeline = Pipeline::new(self.settings);
-        let mut last_time = None;
         for picture in media {
             let picture = picture?;
             let frame = picture.pixels.view();
             let still_space;
-            let (outcome, free_space) = if let Some(period) = period {
-                let gap = last_time.replace(picture.time).map_or(period, |last| picture.time.since(last));
+            let (outcome, free_space) = if let Some(gaps) = &mut gaps {
+                let gap = gaps.before(picture.time);
                 let processed = pipeline.process_after(gap, picture.time, &frame, &mut self.analysers, &mut Untimed);
                 (processed.with_context(|| name.clone())?, pipeline.free_space())
             } else {
@@ -69,11 +77,62 @@ impl Offline {
                 still_space = free_space;
                 (outcome, &still_space)
             };
-            let mode = outcome.target.ok().map(|target| target.mode);
-            let analyser = self.analysers.iter().find(|analyser| Some(analyser.card.mode) == mode);
-            each(Analysed { picture, outcome, analyser, free_space })?;
+            let mode = routing::decide(&outcome.survey, &self.settings).ok().map(|(mode, _)| mode);
+            let routed_to = self.analysers.iter().find(|analyser| Some(analyser.card.mode) == mode);
+            let analyser = if outcome.target.is_ok() { routed_to } else { None };
+            let seen_by = routed_to.map(|analyser| &analyser.card);
+            each(Analysed { picture, outcome, analyser, seen_by, presence: pipeline.presence(), free_space })?;
         }
         Ok(())
+    }
+
+    /// For [`Self::at_each_sensitivity`], which then runs the model only once on each frame.
+    pub fn memoised(self) -> Self {
+        Self { analysers: self.analysers.into_iter().map(Analyser::memoised).collect(), ..self }
+    }
+
+    /// Calls `each` for every frame of a video, with the time since the one before, and with what becomes of it at
+    /// each of [`Sensitivity::ALL`].
+    pub fn at_each_sensitivity(
+        &mut self,
+        media: MediaFile,
+        mut each: impl FnMut(&Picture, Duration, &[Outcome]),
+    ) -> anyhow::Result<()> {
+        let name = display_name(media.path());
+        let mut gaps = Gaps::of(&media).with_context(|| format!("{name} is not a video"))?;
+        let mut pipelines =
+            Sensitivity::ALL.map(|sensitivity| Pipeline::new(pipeline::Settings { sensitivity, ..self.settings }));
+        for picture in media {
+            let picture = picture?;
+            let gap = gaps.before(picture.time);
+            let process = |pipeline: &mut Pipeline| {
+                pipeline.process_after(gap, picture.time, &picture.pixels.view(), &mut self.analysers, &mut Untimed)
+            };
+            let outcomes: anyhow::Result<Vec<Outcome>> = pipelines.iter_mut().map(process).collect();
+            each(&picture, gap, &outcomes.with_context(|| name.clone())?);
+        }
+        Ok(())
+    }
+
+    pub fn models(&self) -> Vec<ModelIdentity> {
+        self.analysers.iter().map(|analyser| ModelIdentity::new(&analyser.card, &analyser.choice)).collect()
+    }
+}
+
+/// The time from each frame of a video back to the one before.
+struct Gaps {
+    period: Duration,
+    last: Option<Timestamp>,
+}
+
+impl Gaps {
+    /// `None` for a still.
+    fn of(media: &MediaFile) -> Option<Self> {
+        Some(Self { period: media.playback()?.period, last: None })
+    }
+
+    fn before(&mut self, time: Timestamp) -> Duration {
+        self.last.replace(time).map_or(self.period, |last| time.since(last))
     }
 }
 

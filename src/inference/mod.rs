@@ -7,6 +7,7 @@ pub mod cache;
 pub mod cpu;
 pub mod cpu_runtime;
 pub mod engine;
+pub mod memoised;
 pub mod model;
 pub mod onnx;
 pub mod select;

@@ -8,6 +8,7 @@ use crate::findings::view::Preview;
 use crate::findings::{Reading, read};
 use crate::inference::by_backend::ModelsByBackend;
 use crate::inference::engine::Engine;
+use crate::inference::memoised::Memoised;
 use crate::inference::select::{self, EngineChoice, LoadStage, Settings};
 use crate::model::card::{Card, Mode};
 use crate::model::outputs::Outputs;
@@ -70,6 +71,11 @@ impl Analyser {
         let card = models.for_backend(choice.backend).card.clone();
         let input = ModelInput::new(card.input.width, card.input.height);
         Self { preview: Preview::new(card.input), card, choice, engine, input }
+    }
+
+    /// With an engine that does not run again for the picture that it has just seen.
+    pub fn memoised(self) -> Self {
+        Self { engine: Box::new(Memoised::new(self.engine)), ..self }
     }
 
     pub fn for_mode(analysers: &mut [Self], mode: Mode) -> anyhow::Result<&mut Self> {

@@ -5,6 +5,7 @@ mod document;
 mod key_error;
 mod locate;
 mod schema;
+pub mod table;
 
 use std::fs::File;
 use std::io::{self, Read};

@@ -14,6 +14,7 @@ mod faults;
 mod files;
 #[path = "../kit/mod.rs"]
 mod kit;
+mod offline_study;
 mod picture;
 mod pipeline;
 mod policy;

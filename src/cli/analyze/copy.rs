@@ -40,7 +40,7 @@ impl<'a> MarkedCopy<'a> {
     }
 
     pub fn add(&mut self, analysed: Analysed) -> anyhow::Result<()> {
-        let Analysed { mut picture, outcome, analyser, free_space } = analysed;
+        let Analysed { mut picture, outcome, analyser, free_space, .. } = analysed;
         self.renderer.draw(self.style, &outcome, analyser, free_space, &mut picture.pixels.view_mut());
         let may_replace = self.destinations.may_replace;
         if let Some(playback) = &self.playback {

@@ -5,6 +5,7 @@ mod copy;
 mod destination;
 mod line;
 mod render;
+mod report;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ use self::copy::MarkedCopy;
 use self::destination::Destinations;
 pub(super) use self::destination::refuse_to_overwrite;
 use self::line::Line;
+use self::report::{Report, Reports};
 use super::ConfigArg;
 use super::offline::{Offline, for_each_file};
 use crate::config::ModeSetting;
@@ -36,7 +38,10 @@ pub struct Args {
     /// Also write the findings to this JSON file in the COCO format, as draft labels
     #[arg(long, value_name = "FILE")]
     coco: Option<PathBuf>,
-    /// Replace results that exist. An input is never replaced
+    /// Also write a folder for each procedure in the videos, as the daemon would
+    #[arg(long, value_name = "DIR")]
+    report: Option<PathBuf>,
+    /// Replace marked copies and COCO files that exist. An input or a record is never replaced
     #[arg(long)]
     force: bool,
 }
@@ -50,12 +55,14 @@ impl Args {
         let mut destinations =
             self.render.as_ref().map(|out| Destinations::new(out, &listing, self.force)).transpose()?;
         let mut coco = self.create_coco()?;
+        let mut reports = self.report.as_ref().map(|folder| Reports::new(folder, &config)).transpose()?;
         let mut offline = Offline::load(&config)?;
         let style = config.markers.style(&config.labels)?;
 
         let start = Instant::now();
         let mut frames = 0_u64;
         let analysed = for_each_file(listing, |entry, media, bar| {
+            let mut report = reports.as_mut().map_or(Ok(None), |reports| reports.begin(entry, &media))?;
             let new_copy = |destinations| MarkedCopy::new(destinations, &style, entry, &media);
             let mut copy = destinations.as_mut().map(new_copy).transpose()?;
             let is_single = media.is_single();
@@ -67,13 +74,18 @@ impl Args {
                 if let Some(coco) = &mut coco {
                     coco.add(if self.paths.len() == 1 { &entry.name } else { &entry.path }, is_single, &analysed)?;
                 }
+                if let Some(report) = &mut report {
+                    report.add(&analysed)?;
+                }
                 copy.as_mut().map_or(Ok(()), |copy| copy.add(analysed))
             });
             // Even after a fault, so that what was rendered can be played.
             let finished = copy.map_or(Ok(()), MarkedCopy::finish);
-            analysed.and(finished)
+            let reported = bar.suspend(|| report.map_or(Ok(()), Report::finish));
+            analysed.and(finished).and(reported)
         });
         log::info!("analysed {frames} frames in {:.1} s", start.elapsed().as_secs_f32());
+        reports.iter().for_each(Reports::announce);
         if let Some(coco) = coco.filter(|_| frames > 0) {
             coco.finish()?;
         }

@@ -12,7 +12,11 @@ use crate::procedure::record::{Coverage, ModelIdentity};
 /// `is_video_delayed` says whether the screen has read VIDEO DELAYED lately.
 pub fn of(snapshot: &Snapshot, is_video_delayed: bool) -> Conditions {
     let Snapshot { switches, settings, .. } = snapshot;
-    let (analysis, reason) = snapshot.judge();
+    let (analysis, reason) = match snapshot.judge() {
+        // However slow the model is there, it misses nothing.
+        (Analysis::Degraded, _) if snapshot.analysis.is_outside => (Analysis::Paused, Message::OutsideBody),
+        judged => judged,
+    };
     let coverage = match analysis {
         Analysis::Active => Coverage::Active,
         Analysis::Degraded => Coverage::Degraded,
