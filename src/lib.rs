@@ -22,7 +22,13 @@ pub mod overlay;
 pub mod phantom;
 pub mod pipeline;
 pub mod pixels;
+#[cfg(feature = "cart")]
+pub mod procedure;
+#[cfg(feature = "cart")]
+pub mod record;
 pub mod scene;
+#[cfg(feature = "cart")]
+pub mod score;
 pub mod text;
 pub mod time;
 #[cfg(feature = "cart")]

@@ -8,11 +8,14 @@ mod demo;
 mod devices;
 mod doctor;
 mod engine;
+mod events;
 mod latency;
 mod manual;
 mod model;
 mod offline;
+mod procedures;
 mod run;
+mod score;
 mod simulate;
 mod status;
 
@@ -23,7 +26,8 @@ use crate::config::Config;
 use crate::inference::tensorrt::library::Version;
 
 static LONG_VERSION: LazyLock<String> = LazyLock::new(|| {
-    let tensorrt = Version::built_for().map_or("without TensorRT".into(), |version| format!("for TensorRT {version}"));
+    let tensorrt = Version::oldest_served()
+        .map_or("without TensorRT".into(), |oldest| format!("for TensorRT {oldest} and later {}.x", oldest.major()));
     format!("{} ({tensorrt})", env!("CARGO_PKG_VERSION"))
 });
 
@@ -35,10 +39,16 @@ pub enum Command {
     Run(run::Args),
     /// Find lesions in images, folders and videos, and print them as JSON lines
     Analyze(analyze::Args),
+    /// Measure sensitivity and false alarms on annotated video
+    Score(score::Args),
     /// Ask the running daemon how it is doing
     Status(status::Args),
-    /// Switch markers, attention, sound or mode in the running daemon, or reload its configuration
+    /// Work the running daemon's switches, mark its procedure, or reload its configuration
     Ctl(ctl::Args),
+    /// Print the running daemon's lesions, procedures and changes of state as JSON lines, until interrupted
+    Events(events::Args),
+    /// Print a table of stored procedures, as CSV
+    Procedures(procedures::Args),
     /// Validate a configuration and print the settings in effect
     Check(check::Args),
     /// List capture devices, monitors and pedals, as TOML to paste
@@ -60,6 +70,8 @@ pub enum Command {
     Simulate(simulate::Args),
     #[command(hide = true)]
     AnalysisProcess { request: String },
+    #[command(hide = true)]
+    RecorderProcess { request: String },
     #[command(hide = true)]
     Manual { folder: PathBuf },
 }
@@ -90,8 +102,11 @@ impl Command {
         match self {
             Self::Run(args) => args.run(),
             Self::Analyze(args) => args.run(),
+            Self::Score(args) => args.run(),
             Self::Status(args) => args.run(),
             Self::Ctl(args) => args.run(),
+            Self::Events(args) => args.run(),
+            Self::Procedures(args) => args.run(),
             Self::Check(args) => args.run(),
             Self::Devices => devices::run(),
             Self::Doctor(args) => args.run(),
@@ -102,6 +117,7 @@ impl Command {
             Self::Bench(args) => args.run(),
             Self::Simulate(args) => args.run(),
             Self::AnalysisProcess { request } => crate::daemon::analysis::child::run(&request),
+            Self::RecorderProcess { request } => crate::daemon::recorder::child::run(&request),
             Self::Manual { folder } => manual::write(&folder),
         }
     }

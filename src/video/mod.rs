@@ -7,6 +7,7 @@ mod display;
 mod gstreamer_log;
 pub mod plugins;
 mod pool;
+mod recording;
 pub mod rig;
 
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ pub use display::monitor::{Card, Cards, Connector, Mode, display_cards, has_desk
 pub use display::{Display, DisplayKind, ModeChanges, Output, Screen};
 use gstreamer as gst;
 use gstreamer::prelude::*;
+pub use recording::Recording;
 
 use crate::os::withhold::{Private, Text};
 

@@ -15,6 +15,7 @@ mod files;
 mod import;
 #[path = "../kit/mod.rs"]
 mod kit;
+mod offline_study;
 mod picture;
 mod pipeline;
 mod policy;
@@ -25,3 +26,4 @@ mod recovery;
 mod reference;
 mod service;
 mod signals;
+mod study;
