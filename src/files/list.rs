@@ -56,6 +56,9 @@ impl Listing {
             }
             if entry.file_type().is_dir() {
                 let is_skipped = !is_root && skipped.is_some() && path.canonicalize().ok().as_deref() == skipped;
+                if is_skipped {
+                    self.passed_over.add("folder for results".into(), path);
+                }
                 if is_hidden || is_skipped {
                     walk.skip_current_dir();
                 }

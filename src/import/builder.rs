@@ -15,6 +15,8 @@ pub struct Builder {
     graph: Graph,
     /// The foreign graph's own nodes, until [`Self::feed`] puts them in their place.
     foreign: Vec<Node>,
+    /// It differs from that of an earlier import of the same model, which had fewer nodes.
+    prefix: String,
     names_given: usize,
 }
 
@@ -22,7 +24,8 @@ impl Builder {
     pub fn new(mut model: ModelProto) -> Self {
         let mut graph = model.graph.take().unwrap_or_default();
         let foreign = std::mem::take(&mut graph.node);
-        Self { model, graph, foreign, names_given: 0 }
+        let prefix = format!("endocart-{}", foreign.len());
+        Self { model, graph, foreign, prefix, names_given: 0 }
     }
 
     pub fn into_file(self) -> Vec<u8> {
@@ -54,7 +57,7 @@ impl Builder {
 
     fn new_name(&mut self, kind: &str) -> String {
         self.names_given += 1;
-        format!("endocart/{}/{kind}", self.names_given)
+        format!("{}/{}/{kind}", self.prefix, self.names_given)
     }
 
     pub fn node_with(&mut self, op: &str, inputs: &[&str], attributes: Vec<Attribute>) -> String {

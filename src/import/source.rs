@@ -49,7 +49,8 @@ impl Source {
         graph.output.sort_by_key(|output| output.name != LESION);
         let names: Vec<String> = graph.output.iter().map(|output| output.name.clone()).collect();
         ensure!(!names.is_empty(), "it has no output");
-        free_contract_names(graph);
+        let prefix = format!("imported-{}/", graph.node.len());
+        free_contract_names(graph, &prefix);
         let tensors = std::mem::take(&mut graph.output).into_iter().map(|output| output.name);
         let outputs = names.into_iter().zip(tensors).map(|(name, tensor)| Output { name, tensor }).collect();
         let mut inputs = std::mem::take(&mut graph.input);
@@ -102,16 +103,20 @@ fn read_weights(tensor: &Tensor, folder: &Path, room: u64) -> anyhow::Result<Vec
     read().with_context(|| format!("cannot read its weights from {}", path.display()))
 }
 
-fn free_contract_names(graph: &mut Graph) {
+/// `prefix` must differ from that of an earlier import of the same model.
+fn free_contract_names(graph: &mut Graph, prefix: &str) {
     let rename = |name: &mut String| {
         if [INPUT, LESION, ATTENTION].contains(&name.as_str()) {
-            name.insert_str(0, "imported/");
+            name.insert_str(0, prefix);
         }
     };
     graph.input.iter_mut().chain(&mut graph.output).for_each(|port| rename(&mut port.name));
     graph.initializer.iter_mut().for_each(|tensor| rename(&mut tensor.name));
     for node in &mut graph.node {
         node.input.iter_mut().chain(&mut node.output).chain([&mut node.name]).for_each(rename);
-        node.attribute.iter_mut().filter_map(|attribute| attribute.g.as_mut()).for_each(free_contract_names);
+        node.attribute
+            .iter_mut()
+            .filter_map(|attribute| attribute.g.as_mut())
+            .for_each(|inner| free_contract_names(inner, prefix));
     }
 }

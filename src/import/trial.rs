@@ -18,8 +18,10 @@ use crate::pixels::input::ModelInput;
 use crate::{files, phantom};
 
 const PHANTOMS: usize = 8;
-/// Another normalisation is plainly the right one if it raises the Dice on the phantom by this much.
-const PLAIN_GAIN: f64 = 0.25;
+/// Another normalisation may be the right one if it raises the Dice on the phantom by `LEAST_GAIN`, to `WORKING_DICE`
+/// or more. A sturdy model loses little on the phantom by a wrong one, and much on real pictures.
+const LEAST_GAIN: f64 = 0.002;
+const WORKING_DICE: f64 = 0.4;
 
 pub struct Trial {
     size: InputSize,
@@ -130,12 +132,12 @@ impl Trial {
                 best = (other_dice, other);
             }
         }
-        if best.0 < dice + PLAIN_GAIN {
+        if best.0 < WORKING_DICE.max(dice + LEAST_GAIN) {
             return Ok(());
         }
         let name = format!("{:?}", best.1).to_lowercase();
         bail!(
-            "on the phantom its Dice is {:.2} with --normalise {name}, and {dice:.2} with --normalise none; give the \
+            "on the phantom its Dice is {:.3} with --normalise {name}, and {dice:.3} with --normalise none; give the \
              one that it was trained with",
             best.0
         )

@@ -10,7 +10,7 @@ use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Li
 /// Pixels along either side of a picture in a file, at most.
 pub const MAX_SIDE: u32 = 8192;
 pub const JPEG_START: [u8; 2] = [0xff, 0xd8];
-const JPEG_END: [u8; 2] = [0xff, 0xd9];
+pub const JPEG_END: [u8; 2] = [0xff, 0xd9];
 /// The depths that cameras store in the low bits of 16.
 const DEPTHS: [u32; 5] = [8, 10, 12, 14, 16];
 

@@ -36,11 +36,13 @@ impl RunIdentity {
         };
         let mut text = recipe.training_text.clone();
         for row in training {
-            let lesion = match &row.lesion {
-                Lesion::NotAnnotated => String::new(),
-                Lesion::Mask(mask) => contents(mask)?,
-                Lesion::Box(bounds) => format!("{} {} {} {}", bounds.min.x, bounds.min.y, bounds.max.x, bounds.max.y),
+            let describe = |part: &Lesion| match part {
+                Lesion::Mask(mask) => contents(mask),
+                Lesion::PartOfMask(mask, values) => Ok(format!("{} {values}", contents(mask)?)),
+                Lesion::Box(b) => Ok(format!("{} {} {} {}", b.min.x, b.min.y, b.max.x, b.max.y)),
+                Lesion::NotAnnotated | Lesion::Several(_) => Ok(String::new()),
             };
+            let lesion = row.lesion.parts().iter().map(describe).collect::<anyhow::Result<Vec<_>>>()?.join(" ");
             let wall = row.wall.as_ref().map(contents).transpose()?.unwrap_or_default();
             if row.repeat != 1.0 {
                 text += &format!("{},", row.repeat);
@@ -51,7 +53,8 @@ impl RunIdentity {
             if row.lends_distractors {
                 text += "distractors,";
             }
-            text += &[&contents(&row.image)?, &lesion, &wall, row.label.name(&recipe.network.classes), "\n"].join(",");
+            text += &[&sha256(&row.image_bytes()?), &lesion, &wall, row.label.name(&recipe.network.classes), "\n"]
+                .join(",");
         }
         let total_steps = (0..recipe.schedule.epochs).map(|epoch| plan(training, &recipe.schedule, epoch).len()).sum();
         let hash = |text: &str| i64::from_str_radix(&sha256(text.as_bytes())[..15], 16);

@@ -11,12 +11,12 @@ use endocart::inference::model::Model;
 use endocart::model::card::Precision;
 use tch::Device;
 
-use crate::data::manifest::{self, Lesion, Split};
-use crate::data::{self, folder};
+use crate::data::manifest::{Lesion, Split};
+use crate::eval::Eval;
 use crate::evaluation::{Evaluation, folds};
 use crate::recipe::Recipe;
 use crate::run::Run;
-use crate::{export, report, wall};
+use crate::{annotations, data, export, report, wall};
 
 const ALL_PRECISIONS: [Precision; 3] = [Precision::Int8, Precision::Fp16, Precision::Fp32];
 
@@ -24,12 +24,11 @@ const ALL_PRECISIONS: [Precision; 3] = [Precision::Int8, Precision::Fp16, Precis
 #[derive(Parser)]
 #[command(name = "endocart-train", version)]
 pub enum Command {
-    /// Write manifest.csv for a folder that holds images/PATIENT/NAME and, where drawn, masks/PATIENT/NAME
+    /// Write manifest.csv for a folder of images with masks, or with COCO, YOLO, Pascal VOC, LabelMe or CVAT annotations
     Manifest {
         folder: PathBuf,
-        /// The share of the images to set aside for testing, in whole patients
-        #[arg(long, default_value_t = 0.2)]
-        test: f64,
+        #[command(flatten)]
+        options: annotations::Options,
     },
     /// Name every fault in the recipe and its data, or else count the images of each split
     Check {
@@ -57,21 +56,8 @@ pub enum Command {
         #[arg(long, value_enum, value_delimiter = ',', default_values_t = ALL_PRECISIONS)]
         precision: Vec<Precision>,
     },
-    /// Measure an exported model on the recipe's data, print the figures as JSON, and write a report
-    Eval {
-        #[command(flatten)]
-        job: Job,
-        /// The model's card [default: the one in the run's folder]
-        #[arg(long)]
-        card: Option<PathBuf>,
-        #[arg(long, value_enum, default_value = "validation")]
-        split: Split,
-        #[command(flatten)]
-        measuring: Measuring,
-        /// Also write the figures into the card
-        #[arg(long)]
-        record: bool,
-    },
+    /// Measure a model on a recipe's data or on a manifest, print the figures as JSON, and write a report
+    Eval(Eval),
     /// Train once for each fold of the patients, and measure every image with the model that did not see it
     CrossValidate(CrossValidate),
     /// Make wall labels for the recipe's EUS images, in the folder `wall` of the run
@@ -119,16 +105,10 @@ pub struct CrossValidate {
     /// Run only these folds, by number or by the set's name
     #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
-    #[command(flatten)]
-    measuring: Measuring,
-}
-
-#[derive(Args)]
-pub struct Measuring {
     #[arg(long, value_enum, default_value = "int8")]
     precision: Precision,
     /// Where the HTML report goes [default: in the run's folder]
-    #[arg(long)]
+    #[arg(long, value_parser = report::parse_path)]
     report: Option<PathBuf>,
 }
 
@@ -159,7 +139,7 @@ impl Job {
         Ok(Run { recipe, sets, folder, device })
     }
 
-    fn open(&self) -> anyhow::Result<Run> {
+    pub(crate) fn open(&self) -> anyhow::Result<Run> {
         let run = self.read()?;
         Ok(Run { sets: data::prepare(&run.recipe, run.sets), ..run })
     }
@@ -168,11 +148,8 @@ impl Job {
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
-            Self::Manifest { folder, test } => {
-                let path = folder.join("manifest.csv");
-                ensure!(!path.exists(), "{} exists; move it away to start afresh", path.display());
-                manifest::write(&path, &folder::rows(&folder, test)?, &[])?;
-                println!("{}", path.display());
+            Self::Manifest { folder, options } => {
+                println!("{}", annotations::write_manifest(&folder, &options)?.display())
             }
             Self::Check { job } => check(&job.open()?)?,
             Self::Train { job, until_step, minutes } => {
@@ -188,21 +165,7 @@ impl Command {
                 let run = job.open()?;
                 println!("{}", run.export(out.as_ref().unwrap_or(&run.folder), &precision)?.display());
             }
-            Self::Eval { job, card, split, measuring, record } => {
-                let run = job.open()?;
-                data::check_across_sets(&run.recipe, &run.sets)?;
-                let path = card.map_or_else(|| export::card_path(&run.recipe, &run.folder), Ok)?;
-                let mut model = Model::open(&path)?;
-                let cases = run.examine(&model, measuring.precision, split)?;
-                let evaluation = Evaluation::new(model.card.clone(), cases)?;
-                let subject = format!("{split:?} {}", measuring.precision).to_lowercase();
-                measuring.present(&evaluation, &subject, &run)?;
-                if record {
-                    let figures = evaluation.figures().into_iter();
-                    model.card.figures.extend(figures.map(|(name, value)| (format!("{subject} {name}"), value)));
-                    std::fs::write(&path, toml::to_string_pretty(&model.card)?)?;
-                }
-            }
+            Self::Eval(command) => command.run()?,
             Self::CrossValidate(command) => command.run()?,
             Self::Wall(step) => step.run()?,
         }
@@ -212,8 +175,8 @@ impl Command {
 
 /// Prints how many images of each label every split has.
 fn check(run: &Run) -> anyhow::Result<()> {
-    data::check_images(&run.sets)?;
     data::check_across_sets(&run.recipe, &run.sets)?;
+    data::check_images(&run.sets)?;
     for set in &run.sets {
         for split in [Split::Train, Split::Validation, Split::Test] {
             let mut counts = BTreeMap::new();
@@ -225,23 +188,15 @@ fn check(run: &Run) -> anyhow::Result<()> {
             let counts: Vec<_> =
                 counts.iter().map(|((label, place), count)| format!("{count} {label}{place}")).collect();
             let counts = if counts.is_empty() { "no images".into() } else { counts.join(", ") };
-            println!("{}, {}: {counts}", set.name, format!("{split:?}").to_lowercase());
+            println!("{}, {split}: {counts}", set.name);
         }
     }
     Ok(())
 }
 
-impl Measuring {
-    fn present(&self, evaluation: &Evaluation, subject: &str, run: &Run) -> anyhow::Result<()> {
-        println!("{}", serde_json::to_string_pretty(&evaluation.figures())?);
-        let usual = run.folder.join(format!("report-{}.html", subject.replace(' ', "-")));
-        report::write(evaluation, subject, self.report.as_ref().unwrap_or(&usual))
-    }
-}
-
 impl CrossValidate {
     fn run(&self) -> anyhow::Result<()> {
-        let (whole, precision) = (self.job.read()?, self.measuring.precision);
+        let (whole, precision) = (self.job.read()?, self.precision);
         data::check_across_sets(&whole.recipe, &whole.sets)?;
         folds::check_start(&whole.recipe)?;
         let whole = Run { sets: data::without_namesakes(&whole.recipe, &whole.sets), ..whole };
@@ -279,7 +234,10 @@ impl CrossValidate {
                 "of {calls} calls of `{class}` over all folds, {level} makes a share of {precision_wanted} right"
             );
         }
-        self.measuring.present(&evaluation, &format!("{} of {} {kind} {precision}", folds.len(), names.len()), &whole)
+        println!("{}", serde_json::to_string_pretty(&evaluation.figures())?);
+        let subject = format!("{} of {} {kind} {precision}", folds.len(), names.len());
+        let usual = whole.folder.join(report::file_name(&format!("report {subject}")));
+        report::write(&evaluation, None, &subject, self.report.as_ref().unwrap_or(&usual))
     }
 }
 

@@ -51,6 +51,6 @@ impl Run {
 
     pub fn examine(&self, model: &Model, precision: Precision, split: Split) -> anyhow::Result<Vec<Case>> {
         let sets = data::without_namesakes(&self.recipe, &self.sets);
-        evaluation::examine(&mut evaluation::load(model, precision)?, &self.recipe, &sets, split)
+        evaluation::examine(&mut evaluation::load(model, precision)?, &self.recipe.network.classes, &sets, Some(split))
     }
 }

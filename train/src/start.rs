@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use endocart::inference::model::Model;
 use endocart::inference::onnx::{self, proto::ModelProto};
+use endocart::model::card::Card;
 use tch::{Kind, Tensor};
 
 use crate::data::batch::sample_images;
@@ -41,10 +42,34 @@ pub fn apply(recipe: &Recipe, network: &Network, weights: &Weights, training: &[
     }
 }
 
-/// The credits of the data that the first weights have learned from.
-pub fn credits(recipe: &Recipe) -> anyhow::Result<Vec<String>> {
-    let (Start::Model(card) | Start::Deepened { model: card, .. }) = &recipe.start else { return Ok(Vec::new()) };
-    Ok(Model::open(card)?.card.provenance.data)
+/// Gives a new card what it owes to the model that its training started from: the credits of that model's data, and
+/// the thresholds that the recipe does not set. Export then fits anew those that it has enough images for.
+pub fn inherit(recipe: &Recipe, card: &mut Card) -> anyhow::Result<()> {
+    let (Start::Model(path) | Start::Deepened { model: path, .. }) = &recipe.start else { return Ok(()) };
+    let earlier = Model::open(path)?.card;
+    let mut credits = earlier.provenance.data;
+    credits.retain(|credit| !card.provenance.data.contains(credit));
+    card.provenance.data.extend(credits);
+
+    let mut thresholds = toml::Table::try_from(&earlier.thresholds)?;
+    let mut leave_out = |keys: &[&str]| thresholds.retain(|key, _| !keys.contains(&key));
+    if earlier.classes != card.classes {
+        leave_out(&["temperature", "class_by_name", "lesion_by_class"]);
+    }
+    if earlier.calibration.is_some() != card.calibration.is_some() {
+        leave_out(&["score", "keep_score"]);
+    } else {
+        card.calibration = earlier.calibration;
+    }
+    for (key, value) in toml::Table::try_from(&card.thresholds)? {
+        match (thresholds.get_mut(&key), value) {
+            (Some(toml::Value::Table(by_class)), toml::Value::Table(own)) => by_class.extend(own),
+            (_, own) if recipe.set_thresholds.contains(&key) => drop(thresholds.insert(key, own)),
+            _ => {}
+        }
+    }
+    card.thresholds = thresholds.try_into()?;
+    Ok(())
 }
 
 fn from_pretrained(network: &NetworkRecipe, weights: &Weights, file: &Path) -> anyhow::Result<()> {

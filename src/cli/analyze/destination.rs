@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use image::ImageFormat;
 
-use crate::files::{Encoder, Entry, Listing, MediaFile, has_media_ending};
+use crate::files::{Encoder, Entry, Listing, MediaFile, PassedOver, has_media_ending};
 use crate::os::new_file::refuse_to_replace;
 
 const STILL_FORMATS: [ImageFormat; 4] = [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::Bmp, ImageFormat::Tiff];
@@ -49,10 +49,12 @@ impl Destinations {
         let destinations = Self { out: out.into(), is_one_file, may_replace, inputs, taken: HashSet::new() };
         if is_one_file {
             destinations.check(out)?;
-            let count = listing.entries.len();
+            let is_input = |entry: &&Entry| !matches!(entry.open(&mut PassedOver::default()), Ok(None));
+            let has_several =
+                listing.entries.len() > 1 && listing.entries.iter().flatten().filter(is_input).nth(1).is_some();
             ensure!(
-                count == 1,
-                "--render {} names one file, but there are {count} inputs; name a folder",
+                !has_several,
+                "--render {} names one file, but there are several inputs; name a folder",
                 out.display()
             );
         } else if let Some(folder) = identity(out) {
@@ -70,13 +72,13 @@ impl Destinations {
         if !self.is_one_file {
             return self.claim(&self.out.join(&entry.name), if is_video { "mp4" } else { "png" });
         }
-        if if is_video { Encoder::can_write(&self.out) } else { still_format(&self.out).is_some() } {
-            return Ok(self.out.clone());
-        }
-        bail!(
+        let fits = if is_video { Encoder::can_write(&self.out) } else { still_format(&self.out).is_some() };
+        ensure!(
+            fits,
             "--render {}: an image renders to .png, .jpg, .bmp or .tif, and a video to .mp4, .mov, .mkv or .avi",
             self.out.display()
-        )
+        );
+        Ok(self.out.clone())
     }
 
     /// For one page of several. `file` is what [`Self::of_file`] gave.

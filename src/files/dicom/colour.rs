@@ -58,7 +58,7 @@ impl Photometric {
         Ok(match name.as_str() {
             "MONOCHROME1" | "MONOCHROME2" => Self::Grey {
                 window: Window::of(header),
-                is_signed: header.number(tags::PIXEL_REPRESENTATION) == Some(1.0),
+                is_signed: header.is_signed(),
                 is_inverted: name == "MONOCHROME1",
             },
             "PALETTE COLOR" => {

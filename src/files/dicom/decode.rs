@@ -10,6 +10,7 @@ use super::colour::Photometric;
 use super::header::{Compression, Header};
 use super::rle;
 use crate::files::{Problem, ffmpeg};
+use crate::pixels::still::JPEG_END;
 
 /// A JFIF header, which says that a JPEG picture is in YCbCr, lies within these first bytes.
 const JFIF_WITHIN: usize = 16;
@@ -39,6 +40,10 @@ impl FrameDecoder {
         let bits_allocated = header.number(tags::BITS_ALLOCATED).unwrap_or(8.0) as u32;
         if ![8, 16].contains(&bits_allocated) {
             return Err(Problem::Unsupported("DICOM with samples of other than 8 or 16 bits".into()));
+        }
+        // FFmpeg moves their zero to the middle of the range.
+        if matches!(header.compression, Compression::Other(_)) && header.is_signed() {
+            return Err(Problem::Unsupported("DICOM with signed values in JPEG 2000 or JPEG-LS".into()));
         }
         if header.width() == 0 || header.height() == 0 {
             return Err(Problem::damaged("its header states no size"));
@@ -135,7 +140,9 @@ impl FrameDecoder {
 
     fn through_ffmpeg(&self, bytes: &[u8], demuxer: &str) -> Result<Samples, Problem> {
         let mut file = tempfile::tempfile()?;
-        file.write_all(bytes)?;
+        // FFmpeg would take the byte that pads a fragment for a second picture.
+        let end = bytes.windows(2).rposition(|pair| pair == JPEG_END).map_or(bytes.len(), |at| at + JPEG_END.len());
+        file.write_all(&bytes[..end])?;
         let image = ffmpeg::decode_still(&file, &["-f", demuxer])?;
         self.check_size(image.width(), image.height())?;
         let channels = usize::from(image.color().channel_count());

@@ -157,6 +157,10 @@ impl Header {
         [tags::SOP_CLASS_UID, tags::MEDIA_STORAGE_SOP_CLASS_UID].iter().any(|&tag| self.text(tag).starts_with(class))
     }
 
+    pub fn is_signed(&self) -> bool {
+        self.number(tags::PIXEL_REPRESENTATION) == Some(1.0)
+    }
+
     pub fn width(&self) -> u32 {
         self.number(tags::COLUMNS).unwrap_or(0.0) as u32
     }

@@ -15,6 +15,8 @@ use crate::pixels::format::{Layout, PixelFormat};
 const MIN_PROBE_SCORE: u32 = 25;
 /// FFmpeg's own assumption, for a stream that states no rate.
 pub const USUAL_PERIOD: Duration = Duration::from_millis(40);
+/// A higher rate is only that of a stream's clock.
+const MAX_RATE: f64 = 1000.0;
 /// What `ffprobe` logs for a format that it knows and that we do not allow.
 const NOT_ALLOWED: &str = "Format not on whitelist";
 
@@ -139,7 +141,9 @@ impl Probe {
 
     /// The usual time from one frame to the next.
     pub(super) fn period(&self) -> Duration {
-        let period = |rate: &String| Duration::try_from_secs_f64(ratio(rate)?.recip()).ok();
+        let period = |rate: &String| {
+            ratio(rate).filter(|&rate| rate <= MAX_RATE).map(|rate| Duration::from_secs_f64(rate.recip()))
+        };
         [&self.stream.avg_frame_rate, &self.stream.r_frame_rate].into_iter().find_map(period).unwrap_or(USUAL_PERIOD)
     }
 

@@ -2,18 +2,21 @@
 
 use std::path::Path;
 
-use anyhow::ensure;
-use endocart::files;
+use anyhow::{Context, ensure};
 use endocart::pipeline::analyser::Analyser;
 use endocart::pipeline::{self, Settings, StillOutcome};
 use endocart::pixels::frame::Frame;
-use endocart::pixels::geometry::{Point, Rect};
+use endocart::pixels::geometry::Rect;
 use endocart::scene::area;
 use endocart::scene::thumbnail::Thumbnail;
+use image::RgbImage;
 use image::imageops::{flip_horizontal_in_place, flip_vertical_in_place};
-use image::{Rgb, RgbImage, Rgba};
 
 use super::manifest::{Label, Lesion, Row};
+use super::mask::{self, Mask, Values};
+
+/// By what share of the image's side a box may stick out of it, as one does that was drawn up to the edge.
+pub const BOX_OVERHANG: f32 = 0.02;
 
 /// Masks are white on black and have the image's size, so that they go through the same resizing.
 pub struct Example {
@@ -28,27 +31,24 @@ pub struct Example {
 
 impl Example {
     pub fn open(row: &Row) -> anyhow::Result<Self> {
-        let image = files::open_still(&row.image)?.into_rgb8();
-        let (width, height) = image.dimensions();
-        let lesion = match &row.lesion {
-            Lesion::Mask(path) => Some(open_mask(path, &image)?),
-            Lesion::Box(bounds) => Some(RgbImage::from_fn(width, height, |x, y| {
-                shade(bounds.contains(Point::new(x as f32 + 0.5, y as f32 + 0.5)))
-            })),
-            Lesion::NotAnnotated => (row.label == Label::Normal).then(|| RgbImage::new(width, height)),
-        };
+        let image = row.open_image()?;
+        let mut lesion = (row.label == Label::Normal).then(|| RgbImage::new(image.width(), image.height()));
+        for part in row.lesion.parts() {
+            draw(part, lesion.get_or_insert_with(|| RgbImage::new(image.width(), image.height())))?;
+        }
         let label = match (row.label, lesion.as_ref().map(|mask| mask.contains(&255))) {
             (Label::Unknown, Some(true)) => Label::AnyLesion,
             (Label::Unknown, Some(false)) => Label::Normal,
             (Label::Normal, Some(true)) => {
-                anyhow::bail!("{} is labelled normal but has a lesion marked", row.image.display())
+                anyhow::bail!("{} is labelled normal but has a lesion marked", row.name())
             }
             (Label::AnyLesion | Label::Class(_), Some(false)) => {
-                anyhow::bail!("{} is labelled as a lesion but its mask or box is empty", row.image.display())
+                anyhow::bail!("{} is labelled as a lesion but its mask or box is empty", row.name())
             }
             (label, _) => label,
         };
-        let wall = row.wall.as_ref().map(|path| open_mask(path, &image)).transpose()?;
+        row.lesion.parts().iter().try_for_each(|part| check_box(part, &image)).with_context(|| row.name())?;
+        let wall = row.wall.as_ref().map(|path| open_wall(path, &image)).transpose()?;
         let frame = Frame::from(&image);
         let area = area::find(&Thumbnail::of(&frame)).unwrap_or(frame.layout.rect());
         Ok(Self { image, area, lesion, wall, label })
@@ -78,24 +78,50 @@ impl Example {
     }
 }
 
-/// Whatever is more than half as bright as the mask's brightest value, in any channel, is inside. That reads
-/// masks of 0 and 255, in colour, and with JPEG's ripples. In a mask of small numbers, all but 0 is inside.
-fn open_mask(path: &Path, image: &RgbImage) -> anyhow::Result<RgbImage> {
-    const LARGEST_NUMBER: u16 = 16 * 257;
-    let mask = files::open_still(path)?.into_rgba16();
-    let (found, expected) = (mask.dimensions(), image.dimensions());
-    ensure!(found == expected, "{} measures {found:?}, but its image measures {expected:?}", path.display());
-    let is_opaque = |pixel: &Rgba<u16>| pixel[3] > 0;
-    let mut levels: Vec<u16> =
-        mask.pixels().map(|pixel| if is_opaque(pixel) { pixel[0].max(pixel[1]).max(pixel[2]) } else { 0 }).collect();
-    // Drawn in black on a clear layer.
-    if levels.iter().all(|&level| level == 0) && !mask.pixels().all(is_opaque) {
-        levels = mask.pixels().map(|pixel| pixel[3]).collect();
+/// Adds one mask or box to what is drawn already.
+fn draw(part: &Lesion, canvas: &mut RgbImage) -> anyhow::Result<()> {
+    match part {
+        Lesion::Mask(path) => add(path, &mask::read(path, None)?, canvas),
+        Lesion::PartOfMask(path, values) => add(path, &mask::read(path, Some(values))?, canvas),
+        Lesion::Box(bounds) => {
+            // The pixels whose centres lie in the box.
+            let pixels =
+                |from: f32, to: f32, side: u32| (from - 0.5).ceil() as u32..((to - 0.5).ceil() as u32).min(side);
+            for y in pixels(bounds.min.y, bounds.max.y, canvas.height()) {
+                pixels(bounds.min.x, bounds.max.x, canvas.width()).for_each(|x| canvas[(x, y)].0 = [255; 3]);
+            }
+            Ok(())
+        }
+        Lesion::NotAnnotated | Lesion::Several(_) => part.parts().iter().try_for_each(|part| draw(part, canvas)),
     }
-    let outside = levels.iter().max().filter(|&&brightest| brightest > LARGEST_NUMBER).map_or(0, |top| top / 2);
-    Ok(RgbImage::from_fn(found.0, found.1, |x, y| shade(levels[(y * found.0 + x) as usize] > outside)))
 }
 
-fn shade(inside: bool) -> Rgb<u8> {
-    Rgb([if inside { 255 } else { 0 }; 3])
+fn add(path: &Path, mask: &Mask, canvas: &mut RgbImage) -> anyhow::Result<()> {
+    mask.check_size(path, canvas.dimensions())?;
+    for (pixel, &shade) in canvas.pixels_mut().zip(mask.inside.as_raw()) {
+        pixel.0 = [pixel[0].max(shade); 3];
+    }
+    Ok(())
+}
+
+/// Every layer of a wall is wall, so several values are no reason for doubt.
+fn open_wall(path: &Path, image: &RgbImage) -> anyhow::Result<RgbImage> {
+    let mut wall = RgbImage::new(image.width(), image.height());
+    let mask = mask::read(path, None).or_else(|_| mask::read(path, Some(&Values::Any)))?;
+    add(path, &mask, &mut wall)?;
+    Ok(wall)
+}
+
+/// A box that leaves its image is most often two corners, given as a corner and a size.
+fn check_box(part: &Lesion, image: &RgbImage) -> anyhow::Result<()> {
+    let Lesion::Box(bounds) = part else { return Ok(()) };
+    let (width, height) = image.dimensions();
+    let fits = |end: f32, side: u32| end <= side as f32 * (1.0 + BOX_OVERHANG) + 1.0;
+    ensure!(
+        fits(bounds.max.x, width) && fits(bounds.max.y, height),
+        "its box reaches to ({}, {}), outside its {width}x{height} pixels",
+        bounds.max.x,
+        bounds.max.y
+    );
+    Ok(())
 }

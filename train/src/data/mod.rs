@@ -2,21 +2,24 @@
 
 pub mod augment;
 pub mod batch;
+mod check;
+mod columns;
 pub mod example;
-pub mod folder;
+pub mod frames;
 pub mod light;
 pub mod manifest;
+pub mod mask;
 pub mod paste;
 pub mod patch;
 pub mod sample;
 pub mod video;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+pub use check::{check_copies, check_images};
 use endocart::inference::model::sha256;
-use example::Example;
 use manifest::{Label, Lesion, Row, Split};
 
 use crate::recipe::{Recipe, SetRecipe};
@@ -45,12 +48,7 @@ pub fn read(recipe: &Recipe) -> anyhow::Result<Vec<Set>> {
             }
             Ok(rows)
         });
-        let stem = set.manifest.file_stem().filter(|&stem| stem != "manifest");
-        let name = stem.or_else(|| set.manifest.parent()?.file_name()).unwrap_or("data".as_ref());
-        let mut name = name.to_string_lossy().into_owned();
-        if sets.iter().any(|earlier: &Set| earlier.name == name) {
-            name += &format!(" ({})", sets.len() + 1);
-        }
+        let name = name_of(&set.manifest, &sets);
         match read {
             Ok(rows) => sets.push(Set { name, rows }),
             Err(fault) => faults.push(format!("{fault:#}")),
@@ -58,6 +56,23 @@ pub fn read(recipe: &Recipe) -> anyhow::Result<Vec<Set>> {
     }
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(sets)
+}
+
+/// The sets of manifests that no recipe names, for measuring a model on. Their labels may be any of `classes`.
+pub fn read_alone(manifests: &[PathBuf], classes: &[String]) -> anyhow::Result<Vec<Set>> {
+    let mut sets = Vec::new();
+    for path in manifests {
+        let rows = manifest::read_with(path, classes)?;
+        check_groups(&rows).with_context(|| path.display().to_string())?;
+        sets.push(Set { name: name_of(path, &sets), rows });
+    }
+    Ok(sets)
+}
+
+fn name_of(manifest: &Path, earlier: &[Set]) -> String {
+    let stem = manifest.file_stem().filter(|&stem| stem != "manifest");
+    let name = stem.or_else(|| manifest.parent()?.file_name()).unwrap_or("data".as_ref()).to_string_lossy();
+    if earlier.iter().any(|set| set.name == name) { format!("{name} ({})", earlier.len() + 1) } else { name.into() }
 }
 
 /// There is no lesion outside the body, so such rows need no label.
@@ -99,14 +114,6 @@ pub fn rows(sets: &[Set], split: Split) -> Vec<&Row> {
     sets.iter().flat_map(|set| &set.rows).filter(|row| row.split == split).collect()
 }
 
-/// Opens every image and mask, and names each that is at fault.
-pub fn check_images(sets: &[Set]) -> anyhow::Result<()> {
-    let rows = sets.iter().flat_map(|set| &set.rows);
-    let faults: Vec<_> = rows.filter_map(|row| Some(Example::open(row).err()?.to_string())).collect();
-    ensure!(faults.is_empty(), "{}", faults.join("\n"));
-    Ok(())
-}
-
 /// The sets, with a name of its own for each group that only shares its name with one of another set.
 pub fn without_namesakes(recipe: &Recipe, sets: &[Set]) -> Vec<Set> {
     let names: Vec<BTreeSet<_>> = sets.iter().map(|set| set.rows.iter().map(|row| &row.group).collect()).collect();
@@ -121,7 +128,7 @@ pub fn without_namesakes(recipe: &Recipe, sets: &[Set]) -> Vec<Set> {
             }
             if has_no_group(row) {
                 // Two sets may list one image. One that cannot be read is reported when it is opened.
-                row.group += &format!(" {}", &sha256(&std::fs::read(&row.image).unwrap_or_default())[..8]);
+                row.group += &format!(" {}", &sha256(&row.image_bytes().unwrap_or_default())[..8]);
             } else if settings.own_groups {
                 row.group += &format!(" of {}", set.name);
             }

@@ -59,7 +59,7 @@ impl Case {
         let StillOutcome { outcome, outputs, .. } = example.process(analyser)?;
         // Outside the body, that is the right answer.
         if let (Err(pause), false) = (outcome.target, row.outside) {
-            log::warn!("{} counts as unmarked, since the cart would not analyse it: {pause:?}", row.image.display());
+            log::warn!("{} counts as unmarked, since the cart would not analyse it: {pause:?}", row.name());
         }
         let Reading { findings, wall, inside, .. } = outcome.reading;
         let truth = example.lesion.as_ref().and_then(largest_lesion);

@@ -11,6 +11,7 @@ use fastrand::Rng;
 use super::appearance::Appearance;
 use super::case::{Case, TrueLesion};
 use super::measures::{calibration_error, mean, mean_auc, quantile};
+use super::{Figures, counts};
 
 const RESAMPLES: usize = 1000;
 /// The chance left out on each side of a 95% interval.
@@ -23,24 +24,18 @@ pub struct Estimate {
     pub high: f64,
 }
 
-/// Each figure that the labels allow, with a 95% interval from resampling whole groups: the images of one patient
-/// are alike, and resampling them singly would promise too much.
-pub fn estimates(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, Estimate> {
+/// Estimates by the names of their figures.
+pub type Estimates = BTreeMap<String, Estimate>;
+
+/// Each figure that the labels allow, with a 95% interval.
+pub fn estimates(card: &Card, cases: &[&Case]) -> Estimates {
     let groups = by_group(cases);
-    let mut rng = Rng::with_seed(0);
-    let mut resampled: BTreeMap<_, Vec<f64>> = BTreeMap::new();
-    for _ in 0..RESAMPLES {
-        let drawn: Vec<&Case> = groups.iter().flat_map(|_| &groups[rng.usize(..groups.len())]).copied().collect();
-        measure(card, &drawn).into_iter().for_each(|(name, value)| resampled.entry(name).or_default().push(value));
-    }
     let alone: Vec<_> = groups.iter().map(|group| measure(card, group)).collect();
-    let estimate = |(name, value): (&'static str, f64)| {
-        let mut values = resampled.remove(name).unwrap_or_default();
-        let [mut low, mut high] = [TAIL, 1.0 - TAIL].map(|share| quantile(&mut values, share).unwrap_or(value));
-        let witnesses = match name {
+    let estimate = |(name, Estimate { value, mut low, mut high }): (String, Estimate)| {
+        let witnesses = match name.as_str() {
             "auc" => groups_of_rarest_class(cases, Case::lesion_class),
             "picture auc" => groups_of_rarest_class(cases, |case| case.picture_class(card)),
-            _ => alone.iter().filter(|figures| figures.contains_key(name)).count(),
+            _ => alone.iter().filter(|figures| figures.contains_key(&name)).count(),
         };
         // Resampling cannot produce what never happened, so "none" and "all" get the exact binomial bound.
         let bound = TAIL.powf(1.0 / witnesses as f64);
@@ -53,7 +48,44 @@ pub fn estimates(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, Estimat
         }
         (name, Estimate { value, low, high })
     };
-    measure(card, cases).into_iter().map(estimate).collect()
+    bootstrap(groups.len(), |drawn| measure(card, &cases_of(&groups, drawn))).into_iter().map(estimate).collect()
+}
+
+/// One model's figures less another's on the same images. Each resampling draws the same groups for both, so that what
+/// makes an image hard for either does not widen the interval.
+pub fn differences(own: (&Card, &[&Case]), other: (&Card, &[&Case])) -> Estimates {
+    let own_groups = by_group(own.1);
+    let other_groups = by_group(other.1);
+    let mut differences = bootstrap(own_groups.len(), |drawn| {
+        let others = measure(other.0, &cases_of(&other_groups, drawn));
+        let less_others = |(name, value): (String, f64)| others.get(&name).map(|other| (name, value - other));
+        measure(own.0, &cases_of(&own_groups, drawn)).into_iter().filter_map(less_others).collect()
+    });
+    if own_groups.len() < 2 {
+        differences.values_mut().for_each(|difference| (difference.low, difference.high) = (-1.0, 1.0));
+    }
+    differences
+}
+
+/// Resamples whole groups: the images of one patient are alike, and resampling them singly would promise too much.
+/// `measure` is given the numbers of the groups that were drawn.
+fn bootstrap(groups: usize, measure: impl Fn(&[usize]) -> Figures) -> Estimates {
+    let mut rng = Rng::with_seed(0);
+    let mut resampled: BTreeMap<_, Vec<f64>> = BTreeMap::new();
+    for _ in 0..RESAMPLES {
+        let drawn: Vec<usize> = (0..groups).map(|_| rng.usize(..groups)).collect();
+        measure(&drawn).into_iter().for_each(|(name, value)| resampled.entry(name).or_default().push(value));
+    }
+    let estimate = |(name, value): (String, f64)| {
+        let mut values = resampled.remove(&name).unwrap_or_default();
+        let [low, high] = [TAIL, 1.0 - TAIL].map(|share| quantile(&mut values, share).unwrap_or(value));
+        (name, Estimate { value, low, high })
+    };
+    measure(&(0..groups).collect::<Vec<_>>()).into_iter().map(estimate).collect()
+}
+
+fn cases_of<'a>(groups: &[Vec<&'a Case>], drawn: &[usize]) -> Vec<&'a Case> {
+    drawn.iter().flat_map(|&group| &groups[group]).copied().collect()
 }
 
 /// A ranking of classes is only as sure as its rarest class allows.
@@ -71,7 +103,7 @@ pub fn by_group<'a>(cases: &[&'a Case]) -> Vec<Vec<&'a Case>> {
     groups.into_values().collect()
 }
 
-fn measure(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, f64> {
+fn measure(card: &Card, cases: &[&Case]) -> Figures {
     let average = |of: &dyn Fn(&Case) -> Option<f64>| mean(cases.iter().filter_map(|case| of(case)));
     let share = |of: &dyn Fn(&Case) -> Option<bool>| average(&|case| of(case).map(f64::from));
     let marked = |lesion: bool| share(&|case| (case.has_lesion()? == lesion).then(|| case.is_marked()));
@@ -130,7 +162,8 @@ fn measure(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, f64> {
         ("wall precision", average(&|case| Some(case.wall?.precision()))),
         ("wall recall", average(&|case| Some(case.wall?.recall()))),
     ];
-    figures.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    let given = figures.into_iter().filter_map(|(name, value)| Some((name.into(), value?)));
+    given.chain(counts::figures(card, cases)).collect()
 }
 
 /// The score from which a region is marked. Without a calibration, a region's score is its peak.

@@ -49,12 +49,8 @@ impl Export<'_> {
         let _no_gradients = tch::no_grad_guard();
         let (mut card, stem) = (describe(self.recipe), self.recipe.stem());
         let path = card_path(self.recipe, folder)?;
-        match start::credits(self.recipe) {
-            Ok(mut inherited) => {
-                inherited.retain(|credit| !card.provenance.data.contains(credit));
-                card.provenance.data.extend(inherited);
-            }
-            Err(fault) => log::warn!("the card will not credit the data of `start.model`: {fault:#}"),
+        if let Err(fault) = start::inherit(self.recipe, &mut card) {
+            log::warn!("the card will have neither the credits nor the thresholds of `start.model`: {fault:#}");
         }
         let batches = sample_images(self.recipe, self.rows, CALIBRATION_IMAGES, self.weights.device())?;
         let ranges = calibration::calibrate(self.network, self.weights, &batches);

@@ -86,7 +86,8 @@ pub fn fit(card: &mut Card, analyser: &mut Analyser, recipe: &Recipe, validation
     Ok(())
 }
 
-/// Each image gives up to `views` of the sightings. A fit that has too few images to go on is not made.
+/// Each image gives up to `views` of the sightings. A fit that has too few images to go on is not made, and the
+/// card's threshold stays.
 pub fn choose(card: &Card, recipe: &Recipe, sightings: &[Sighting], views: usize) -> Thresholds {
     let enough = MIN_LESIONS * views;
     let mut chosen = card.thresholds.clone();
@@ -106,12 +107,16 @@ pub fn choose(card: &Card, recipe: &Recipe, sightings: &[Sighting], views: usize
     if card.calibration.is_some() {
         if is_open("score") && supported(sightings.len(), "`score`") {
             chosen.score = Some(losing(lost).min(MAX_SCORE));
+            // The score takes the place of any peak that the card has inherited.
+            (chosen.peak, chosen.keep) = (recipe.card.thresholds.peak, recipe.card.thresholds.keep);
         }
     } else if (is_open("peak") || is_open("keep")) && supported(sightings.len(), "`peak` and `keep`") {
         if is_open("peak") {
             chosen.peak = losing(lost);
         }
-        chosen.keep = chosen.keep.or(Some(losing(KEEP_LOSSES * lost).min(down(chosen.lesion.midpoint(chosen.peak)))));
+        if is_open("keep") {
+            chosen.keep = Some(losing(KEEP_LOSSES * lost).min(down(chosen.lesion.midpoint(chosen.peak))));
+        }
     }
 
     let marked_from = if card.calibration.is_some() {
@@ -128,10 +133,12 @@ pub fn choose(card: &Card, recipe: &Recipe, sightings: &[Sighting], views: usize
             chosen.temperature = temperature(&classed);
         }
         for (class, name) in card.classes.iter().enumerate() {
-            if !fit_classes || Some(class) == card.normal_class() || chosen.class_by_name.contains_key(name) {
+            let calls = classed.iter().filter(|(_, given)| likeliest(given) == Some(class));
+            let is_set = recipe.card.thresholds.class_by_name.contains_key(name);
+            let stays_inherited = chosen.class_by_name.contains_key(name) && calls.clone().count() < MIN_CALLS * views;
+            if !fit_classes || Some(class) == card.normal_class() || is_set || stays_inherited {
                 continue;
             }
-            let calls = classed.iter().filter(|(_, given)| likeliest(given) == Some(class));
             let calls = calls.map(|(truth, given)| (tempered(given, class, chosen.temperature), *truth == class));
             let level = class_level(calls.collect(), chosen.class, recipe.card.class_precision, MIN_CALLS * views)
                 .unwrap_or_else(|| {

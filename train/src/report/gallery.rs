@@ -13,6 +13,7 @@ use crate::evaluation::case::Case;
 const PER_KIND: usize = 8;
 /// So that one bad sequence does not fill a row.
 const PER_GROUP: usize = 2;
+const CAPTION_FOLDERS: usize = 2;
 const SIDE: u32 = 280;
 const TRUTH: Rgb<u8> = Rgb([0, 255, 90]);
 
@@ -81,7 +82,9 @@ fn tile(card: &Card, case: &Case, words: &str) -> anyhow::Result<Markup> {
     }
     let mut file = Vec::new();
     JpegEncoder::new_with_quality(&mut file, 85).encode_image(&picture)?;
-    let name = case.row.image.file_name().unwrap_or_default().to_string_lossy();
+    let name = case.row.name();
+    // The folder is often the patient, and the rest of the path only this machine's.
+    let name = name.rmatch_indices('/').nth(CAPTION_FOLDERS).map_or(&name[..], |(slash, _)| &name[slash + 1..]);
     Ok(html! { figure.tile {
         svg viewBox=(format!("{x} {y} {width} {height}")) {
             image x=(x) y=(y) width=(width) height=(height) preserveAspectRatio="none"

@@ -2,9 +2,11 @@
 
 mod chart;
 mod gallery;
+mod tables;
+mod terms;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use chart::{Chart, DIAGONAL, Line};
@@ -12,12 +14,32 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::data::manifest::Label;
 use crate::evaluation::case::Case;
+use crate::evaluation::comparison::Comparison;
 use crate::evaluation::figures::{by_group, confidences, even_odds, finding_calls, lesion_scores};
 use crate::evaluation::measures::{mean, reliability, roc};
 use crate::evaluation::{Evaluation, POOLED};
 
+/// A report must not take the place of a manifest or a card.
+pub fn parse_path(text: &str) -> Result<PathBuf, &'static str> {
+    let is_page = [".html", ".htm"].iter().any(|ending| text.to_lowercase().ends_with(ending));
+    if is_page || !Path::new(text).is_file() { Ok(text.into()) } else { Err("it exists, and is no HTML file") }
+}
+
+/// The words as the name of a report. They may come from a card or a manifest.
+pub fn file_name(words: &str) -> String {
+    /// File systems allow 255 bytes.
+    const MAX_LETTERS: usize = 200;
+    let safe = words.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '-' });
+    safe.take(MAX_LETTERS).chain(".html".chars()).collect()
+}
+
 /// `subject` says what was measured, as in "test split, int8".
-pub fn write(evaluation: &Evaluation, subject: &str, path: &Path) -> anyhow::Result<()> {
+pub fn write(
+    evaluation: &Evaluation,
+    comparison: Option<&Comparison>,
+    subject: &str,
+    path: &Path,
+) -> anyhow::Result<()> {
     let card = &evaluation.card;
     let title = format!("{}: {subject}", card.name);
     let page = html! {
@@ -32,9 +54,14 @@ pub fn write(evaluation: &Evaluation, subject: &str, path: &Path) -> anyhow::Res
             body {
                 h1 { (title) }
                 @if card.simulated { p.warning { "This model learned from simulated images." } }
+                h2 { "By class" }
+                (tables::by_class(evaluation))
+                @if let Some(comparison) = comparison { (tables::comparison(comparison)) }
                 h2 { "Figures" }
                 p { "Each has its 95% interval, from resampling whole groups. With few groups even that is too narrow." }
                 .wide { (figures(evaluation)) }
+                h2 { "Terms" }
+                (terms::define(evaluation.sets.iter().flat_map(|(_, estimates)| estimates.keys())))
                 h2 { "Curves" }
                 .row { @for chart in charts(evaluation) { (chart.draw()) } }
                 (confusion(evaluation))
@@ -67,9 +94,7 @@ fn figures(evaluation: &Evaluation) -> Markup {
         }
         @for name in names { tr {
             th { (name) }
-            @for (_, estimates) in &evaluation.sets { td { @if let Some(found) = estimates.get(name) {
-                (format!("{:.3} ", found.value)) small { (format!("{:.3}–{:.3}", found.low, found.high)) }
-            }}}
+            @for (_, estimates) in &evaluation.sets { td { (tables::estimate(estimates.get(name))) } }
         }}
     }}
 }

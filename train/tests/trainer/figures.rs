@@ -162,6 +162,7 @@ fn overconfidence_is_tempered_and_a_class_that_is_often_wrong_is_not_shown() {
     assert!((0.75..0.81).contains(&fitted.of_class("non-neoplastic")), "{fitted:?}");
     let mut set = card();
     set.thresholds.class_by_name.insert("neoplastic".into(), 0.5);
+    // With no call of that class to go on, what the card has inherited stays too.
     let partly = choose(&set, &recipe, &sightings, 1);
     assert_eq!(
         ["neoplastic", "non-neoplastic"].map(|name| partly.of_class(name)),

@@ -127,7 +127,7 @@ impl Project {
 
     fn output(&self, arguments: &str, succeeds: bool) -> [String; 2] {
         let mut command = Command::new(env!("CARGO_BIN_EXE_endocart-train"));
-        let on_cpu = (!arguments.starts_with("manifest")).then_some("--cpu");
+        let on_cpu = (!arguments.contains("manifest ")).then_some("--cpu");
         command.args(arguments.split(' ')).args(on_cpu).env("OMP_NUM_THREADS", "1").current_dir(self.folder.path());
         let output = command.output().unwrap();
         let [printed, logged] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());

@@ -1,7 +1,9 @@
 //! The trainer's tests, in one binary so that libtorch is linked once.
 
+mod annotations;
 mod colon;
 mod eus;
+mod eval;
 mod figures;
 mod fixture;
 mod gfp;

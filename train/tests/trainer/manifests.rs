@@ -5,6 +5,7 @@ use endocart::pixels::geometry::Bounds;
 use endocart_train::data;
 use endocart_train::data::example::Example;
 use endocart_train::data::manifest::{self, Label, Lesion, Row, Split};
+use endocart_train::data::mask;
 use image::{GrayImage, Luma, RgbImage, RgbaImage};
 use tempfile::TempDir;
 
@@ -125,5 +126,73 @@ fn masks_in_colour_in_class_numbers_and_on_a_clear_layer_are_read_alike() {
         let mask = RgbaImage::from_fn(16, 12, |x, y| if x > 9 && y < 2 { inside[y as usize] } else { outside }.into());
         mask.save(folder.path().join("in/mask.png")).unwrap();
         assert!(Example::open(row).unwrap().lesion == expected, "{inside:?} on {outside:?}");
+    }
+}
+
+#[test]
+fn the_rows_of_one_image_are_one_image() {
+    let folder = folder();
+    let lines =
+        ["a.png,SM,test,0,0,2,2", "a.png,PM,test,4,4,3,2", "a.png,PM,test,4,4,3,2"].map(|line| format!("in/{line}\n"));
+    let rows = read(&folder, format!("image,label,split,x,y,width,height\n{}", lines.concat())).unwrap();
+    let [row] = &rows[..] else { panic!("{rows:?}") };
+    let example = Example::open(row).unwrap();
+    assert_eq!(example.lesion.unwrap().pixels().filter(|pixel| pixel[0] == 255).count(), 10);
+    assert_eq!((example.label, row.lesion.parts().len()), (Label::AnyLesion, 2));
+}
+
+#[test]
+fn a_column_that_is_nearly_right_and_a_box_that_cannot_be_are_refused() {
+    let folder = folder();
+    for (right, wrong) in [("group", "patient"), ("mask,", "masks,"), ("label", "Class")] {
+        let error = format!("{:#}", read(&folder, PLAIN.replacen(right, wrong, 1)).unwrap_err());
+        assert!(error.contains(&format!("`{}` would be ignored", wrong.trim_matches(','))), "{error}");
+    }
+    assert!(read(&folder, PLAIN.replace("height\n", "height,patient\n").replace("4.5,5", "4.5,5,Ada")).is_ok());
+    assert!(
+        read(&folder, PLAIN.replace("2,3,4.5,5", "0.2,0.3,0.4,0.5")).unwrap_err().to_string().contains("in pixels")
+    );
+    let corners = read(&folder, PLAIN.replace("2,3,4.5,5", "8,6,14,11")).unwrap();
+    assert!(Example::open(&corners[1]).is_err_and(|error| format!("{error:#}").contains("outside its 16x12")));
+}
+
+#[test]
+fn a_mask_is_read_as_it_was_meant_or_refused_by_name() {
+    let folder = folder();
+    let mut rng = fastrand::Rng::with_seed(19);
+    for _ in 0..10 {
+        let (centre, radius) = ([rng.u32(25..35), rng.u32(25..55)], rng.u32(10..18));
+        let distance = |x: u32, y: u32| (x.abs_diff(centre[0]).pow(2) + y.abs_diff(centre[1]).pow(2)).isqrt();
+        // The share of pixels that are misread, for a disc with a rim, and a square beside it.
+        let error = |name: &str, [ground, disc, rim, square]: [[u8; 3]; 4], values: Option<&str>| {
+            let colour = |x: u32, y: u32| match distance(x, y) {
+                within if within < radius => disc,
+                within if within < radius + 3 => rim,
+                _ if (70..90).contains(&x) && (30..50).contains(&y) => square,
+                _ => ground,
+            };
+            let path = folder.path().join(name);
+            RgbImage::from_fn(100, 80, |x, y| colour(x, y).into()).save(&path).unwrap();
+            let mask = mask::read(&path, values.map(|text| text.parse().unwrap()).as_ref());
+            let inside = mask.map_err(|error| format!("{error:#}"))?.inside;
+            let wrong = inside.enumerate_pixels().filter(|&(x, y, shade)| (shade[0] > 0) != (distance(x, y) < radius));
+            Ok::<_, String>(wrong.count() as f32 / 8000.0)
+        };
+        let (black, white, red, blue) = ([0; 3], [255; 3], [128, 0, 0], [90, 180, 200]);
+        assert_eq!(error("ground.png", [blue, [48, 112, 32], blue, blue], None), Ok(0.0));
+        assert_eq!(error("void.png", [black, [1; 3], white, black], None), Ok(0.0));
+        assert_eq!(error("voc.png", [black, red, [224, 224, 192], black], None), Ok(0.0));
+        assert!(error("ripples.jpg", [black, white, black, black], None).unwrap() < 0.002);
+        for (colours, value, reason) in [
+            ([white, black, white, white], "0", "inverted"),
+            ([black, [1; 3], black, [2; 3]], "1", "several classes"),
+            ([black, [1; 3], black, white], "1", "several classes"),
+            ([black, red, black, [0, 255, 0]], "#800000", "several classes"),
+        ] {
+            assert!(
+                error("m.png", colours, None).is_err_and(|error| error.contains(reason) && error.contains("m.png"))
+            );
+            assert_eq!(error("m.png", colours, Some(value)), Ok(0.0));
+        }
     }
 }

@@ -53,6 +53,11 @@ fn a_patient_on_both_sides_of_two_manifests_is_refused_and_so_is_a_broken_test_i
         project.assert_refused(&format!("{command} tiny.toml"), r#"more than one split: {"1"}"#);
     }
     project.write_recipe("tiny.toml", &[(r#"phantom" }"#, &second(", own_groups = true"))]);
+    for command in ["check", "train"] {
+        project.assert_refused(&format!("{command} tiny.toml"), "the same image is in more than one split");
+    }
+    phantom::eus::still(99).image.save(project.path("set/images/later.png")).unwrap();
+    std::fs::write(project.path("set/later.csv"), "image,group,split\nimages/later.png,1,test\n").unwrap();
     project.run("check tiny.toml");
     std::fs::write(project.path("set/later.csv"), "image,split\nlater.csv,test\n").unwrap();
     project.assert_refused("train tiny.toml", "cannot read the image");
@@ -64,7 +69,7 @@ fn an_image_without_a_group_is_one_patient_in_every_set_that_lists_it() {
     let second = r#"phantom" }, { manifest = "other/manifest.csv", credit = "" }"#;
     project.write_recipe("tiny.toml", &[(r#"phantom" }"#, second)]);
     std::fs::create_dir_all(project.path("other/images")).unwrap();
-    std::fs::write(project.path("set/manifest.csv"), "image,split\nimages/000001.png,train\n").unwrap();
+    std::fs::write(project.path("set/manifest.csv"), "image,split,label\nimages/000001.png,train,SM\n").unwrap();
     std::fs::write(project.path("other/manifest.csv"), "image,split\nimages/000001.png,test\n").unwrap();
     let place = |still| std::fs::copy(project.path(still), project.path("other/images/000001.png")).unwrap();
     place("set/images/000002.png");
