@@ -42,11 +42,21 @@ pub fn apply(recipe: &Recipe, network: &Network, weights: &Weights, training: &[
     }
 }
 
+/// The card of the model that training starts from, if it starts from one.
+fn card(recipe: &Recipe) -> anyhow::Result<Option<Card>> {
+    let (Start::Model(path) | Start::Deepened { model: path, .. }) = &recipe.start else { return Ok(None) };
+    Ok(Some(Model::open(path)?.card))
+}
+
+/// The credits of the data that the first weights have learned from.
+pub fn credits(recipe: &Recipe) -> anyhow::Result<Vec<String>> {
+    Ok(card(recipe)?.map(|card| card.provenance.data).unwrap_or_default())
+}
+
 /// Gives a new card what it owes to the model that its training started from: the credits of that model's data, and
 /// the thresholds that the recipe does not set. Export then fits anew those that it has enough images for.
 pub fn inherit(recipe: &Recipe, card: &mut Card) -> anyhow::Result<()> {
-    let (Start::Model(path) | Start::Deepened { model: path, .. }) = &recipe.start else { return Ok(()) };
-    let earlier = Model::open(path)?.card;
+    let Some(earlier) = self::card(recipe)? else { return Ok(()) };
     let mut credits = earlier.provenance.data;
     credits.retain(|credit| !card.provenance.data.contains(credit));
     card.provenance.data.extend(credits);
