@@ -66,13 +66,13 @@ struct Data {
 impl Eval {
     pub fn run(self) -> anyhow::Result<()> {
         let run = self.job.as_ref().map(Job::open).transpose()?;
+        run.iter().try_for_each(|run| data::check_across_sets(&run.recipe, &run.sets))?;
         let runs_card = run.as_ref().and_then(|run| export::card_path(&run.recipe, &run.folder).ok());
         let path = self.card.clone().or(runs_card.clone()).context("the run has no card; name one with --card")?;
         let mut model = Model::open(&path)?;
         let other = self.against.as_deref().map(Model::open).transpose()?;
         let data = match &run {
             Some(run) => {
-                data::check_across_sets(&run.recipe, &run.sets)?;
                 let sets = data::without_namesakes(&run.recipe, &run.sets);
                 Data { sets, classes: run.recipe.network.classes.clone(), split: self.split_or(Subset::Validation) }
             }

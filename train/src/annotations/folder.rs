@@ -167,7 +167,7 @@ impl Folder {
                 .map(Picture::File)
                 .with_context(|| format!("the image `{name}` is not in {}", self.root.display()));
         };
-        // Every video has a frame of this name, so the video that is named comes first.
+        // `analyze --coco` names a frame as if its video were a folder.
         let parent = key(Path::new(&key(name)).parent().unwrap_or(Path::new("")));
         let by_parent = self.by_tail.get(&parent).filter(|_| files::has_media_ending(parent.as_ref()));
         if let Some(found) = by_parent {
@@ -197,21 +197,19 @@ impl Folder {
     }
 
     /// Looks where tools put pictures, from the annotation's folder up. Then it takes the one whose path ends most like
-    /// the name, which may be from another machine or have another ending.
+    /// the name, which may be from another machine. Last it tries the usual places for another ending.
     fn file(&self, name: &str, annotation: &Path, subset: &str) -> anyhow::Result<Option<PathBuf>> {
         let in_images = format!("images/{subset}");
         let places = [subset, &in_images, "", PICTURE_FOLDERS[0], PICTURE_FOLDERS[1]];
-        for name in [name.into(), Path::new(name).with_extension("")] {
+        let near = |name: &Path| {
             let bases = self.relative(annotation).ancestors().skip(1);
-            let mut near =
+            let mut keys =
                 bases.flat_map(|base| places.map(|place| key(format!("{}/{place}/{}", key(base), name.display()))));
-            let found = near.find_map(|key| self.by_path.get(&key));
-            let own = key(&name);
-            if let Some(found) = found.or_else(|| tails(&own).find_map(|tail| self.by_tail.get(tail))) {
-                return self.only(found, &own).map(Some);
-            }
-        }
-        Ok(None)
+            keys.find_map(|key| self.by_path.get(&key))
+        };
+        let by_tail = || tails(&key(name)).find_map(|tail| self.by_tail.get(tail));
+        let found = near(name.as_ref()).or_else(by_tail).or_else(|| near(&Path::new(name).with_extension("")));
+        found.map(|found| self.only(found, name)).transpose()
     }
 
     fn only(&self, found: &[usize], name: &str) -> anyhow::Result<PathBuf> {

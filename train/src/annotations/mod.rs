@@ -202,14 +202,17 @@ fn parse_json<'a, T: serde::Deserialize<'a>>(path: &Path, text: &'a str) -> anyh
     serde_json::from_str(text).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Every result, or else the first faults and how many more there are.
+/// Every result, or else the first faults.
 fn all_or_faults<T>(results: impl Iterator<Item = anyhow::Result<T>>) -> anyhow::Result<Vec<T>> {
     const SHOWN: usize = 20;
+    let mut values = Vec::new();
     let mut faults = Vec::new();
-    let values = results.filter_map(|result| result.map_err(|fault| faults.push(format!("{fault:#}"))).ok()).collect();
-    if faults.len() > SHOWN {
-        let more = faults.split_off(SHOWN).len();
-        faults.push(format!("and {more} more"));
+    for result in results {
+        match result {
+            Ok(value) => values.push(value),
+            Err(_) if faults.len() == SHOWN => bail!("{}\nand more", faults.join("\n")),
+            Err(fault) => faults.push(format!("{fault:#}")),
+        }
     }
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(values)

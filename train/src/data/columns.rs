@@ -1,9 +1,9 @@
-//! A manifest's header: where it is, and which column is which.
+//! Which column of a manifest is which.
 
 use std::collections::HashMap;
 
-use anyhow::{bail, ensure};
-use csv::StringRecord;
+use anyhow::ensure;
+use endocart::text::table::{Row, Table};
 
 pub const COLUMNS: [&str; 12] =
     ["image", "mask", "label", "group", "split", "x", "y", "width", "height", "wall", "frame", "mask_value"];
@@ -20,60 +20,36 @@ const OTHER_NAMES: [(&str, &[&str]); 7] = [
 /// In a shorter name, one changed letter is likelier to make another word than a slip.
 const MIN_LETTERS_FOR_A_SLIP: usize = 4;
 
-pub struct Columns {
-    known: HashMap<&'static str, usize>,
-    /// Each unknown heading that looks meant for a column, with its place and that column.
-    near_misses: Vec<(String, usize, &'static str)>,
-}
-
-/// The number of lines above the header, and the separator that it uses.
-pub fn find_header(lines: &[&str]) -> Option<(usize, u8)> {
-    lines.iter().enumerate().find_map(|(index, line)| {
-        let names = |separator: u8, column: &str| {
-            line.split(char::from(separator))
-                .any(|cell| cell.trim().trim_matches('"').trim().eq_ignore_ascii_case(column))
-        };
-        b",;\t|"
-            .iter()
-            .find(|&&separator| names(separator, "image") && names(separator, "split"))
-            .map(|&separator| (index, separator))
-    })
-}
+/// The place of each of [`COLUMNS`] that a manifest has.
+pub struct Columns(HashMap<&'static str, usize>);
 
 impl Columns {
-    pub fn of(header: &StringRecord) -> anyhow::Result<Self> {
-        let mut columns = Self { known: HashMap::new(), near_misses: Vec::new() };
-        for (index, heading) in header.iter().map(str::trim).enumerate() {
-            if let Some(name) = COLUMNS.into_iter().find(|name| name.eq_ignore_ascii_case(heading)) {
-                ensure!(columns.known.insert(name, index).is_none(), "it has two `{name}` columns");
-            } else if let Some(meant) = meant_column(heading) {
-                columns.near_misses.push((heading.into(), index, meant));
-            }
+    pub fn of(table: &Table) -> anyhow::Result<Self> {
+        let mut places = HashMap::new();
+        for name in COLUMNS {
+            places.extend(table.column(&[name])?.map(|place| (name, place)));
         }
-        Ok(columns)
+        Ok(Self(places))
     }
 
     /// Empty if there is no such column.
-    pub fn cell<'a>(&self, record: &'a StringRecord, name: &str) -> &'a str {
-        self.known.get(name).and_then(|&index| record.get(index)).unwrap_or_default().trim()
+    pub fn cell<'a>(&self, record: &'a Row, name: &str) -> &'a str {
+        record.cell(self.0.get(name).copied())
     }
 
     /// Other columns are ignored, which would lose the masks under `masks` or leak the patients under `patient`. Such a
     /// column does no harm beside a filled one of the right name.
-    pub fn refuse_near_misses(&self, records: &[StringRecord]) -> anyhow::Result<()> {
+    pub fn refuse_near_misses(&self, headings: &[String], records: &[Row]) -> anyhow::Result<()> {
         let is_filled = |name: &str| records.iter().any(|record| !self.cell(record, name).is_empty());
-        for (heading, index, meant) in &self.near_misses {
-            let has_content = records.iter().any(|record| record.get(*index).is_some_and(|cell| !cell.is_empty()));
-            let is_needed = match *meant {
-                "x" | "y" => !is_filled(meant) && !is_filled("mask"),
-                _ => !is_filled(meant),
-            };
-            if has_content && is_needed {
-                bail!(
-                    "the column `{heading}` would be ignored. Rename it to `{meant}` if it means that, or else to \
-                     something like `note`"
-                );
-            }
+        for (place, heading) in headings.iter().enumerate() {
+            let Some(meant) = meant_column(heading) else { continue };
+            let has_content = records.iter().any(|record| !record.cell(Some(place)).is_empty());
+            let is_box_beside_masks = ["x", "y"].contains(&meant) && is_filled("mask");
+            ensure!(
+                !has_content || is_filled(meant) || is_box_beside_masks,
+                "the column `{heading}` would be ignored. Rename it to `{meant}` if it means that, or else to something \
+                 like `note`"
+            );
         }
         Ok(())
     }

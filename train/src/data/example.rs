@@ -16,7 +16,7 @@ use super::manifest::{Label, Lesion, Row};
 use super::mask::{self, Mask, Values};
 
 /// By what share of the image's side a box may stick out of it, as one does that was drawn up to the edge.
-pub const BOX_OVERHANG: f32 = 0.02;
+const BOX_OVERHANG: f32 = 0.02;
 
 /// Masks are white on black and have the image's size, so that they go through the same resizing.
 pub struct Example {

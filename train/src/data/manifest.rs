@@ -10,9 +10,10 @@ use endocart::files;
 use endocart::model::card::{ANY_LESION, NORMAL};
 use endocart::pixels::geometry::Bounds;
 use endocart::pixels::still;
+use endocart::text::table::Table;
 use image::RgbImage;
 
-use super::columns::{COLUMNS, Columns, find_header};
+use super::columns::{COLUMNS, Columns};
 use super::frames::{self, Frame};
 use super::mask::Values;
 use crate::recipe::NetworkRecipe;
@@ -161,29 +162,17 @@ pub fn read(path: &Path, network: &NetworkRecipe) -> anyhow::Result<Vec<Row>> {
 /// As [`read`], with labels that may be any of `classes`.
 pub fn read_with(path: &Path, classes: &[String]) -> anyhow::Result<Vec<Row>> {
     let name = || path.display().to_string();
-    let text = endocart::text::read(path, MAX_BYTES)?.replace("\r\n", "\n").replace('\r', "\n");
-    let lines: Vec<&str> = text.lines().collect();
-    let (title_lines, separator) = find_header(&lines)
+    let is_header = |names: &[String]| ["image", "split"].iter().all(|column| names.iter().any(|name| name == column));
+    let table = Table::read(path, MAX_BYTES, is_header)?
         .with_context(|| format!("{} has no header row with `image` and `split` columns", path.display()))?;
-    let table = lines[title_lines..].join("\n");
-    let mut reader = csv::ReaderBuilder::new()
-        .delimiter(separator)
-        .flexible(true)
-        .trim(csv::Trim::All)
-        .from_reader(table.as_bytes());
-    let columns = Columns::of(reader.headers()?).with_context(name)?;
-    let records = reader.records().collect::<Result<Vec<_>, _>>()?;
-    columns.refuse_near_misses(&records).with_context(name)?;
+    let columns = Columns::of(&table)?;
+    let records = table.rows().collect::<anyhow::Result<Vec<_>>>()?;
+    columns.refuse_near_misses(&table.columns, &records).with_context(name)?;
     let (mut rows, mut faults) = (Vec::new(), Vec::new());
-    for record in records.iter().filter(|record| !record.iter().all(str::is_empty)) {
+    for record in &records {
         match parse_row(|name| columns.cell(record, name), path.parent().unwrap_or(Path::new("")), classes) {
             Ok(row) => rows.push(row),
-            Err(fault) => {
-                // The reader's position is before the empty lines that it skipped.
-                let at = record.position().map_or(0, |at| at.line() as usize) + title_lines - 1;
-                let skipped = lines[at..].iter().take_while(|line| line.is_empty()).count();
-                faults.push(format!("{}, line {}: {fault}", path.display(), at + skipped + 1));
-            }
+            Err(fault) => faults.push(format!("{}, line {}: {fault}", path.display(), record.line)),
         }
     }
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
@@ -191,15 +180,17 @@ pub fn read_with(path: &Path, classes: &[String]) -> anyhow::Result<Vec<Row>> {
     frames::store(rows).and_then(one_for_each_image).with_context(name)
 }
 
-/// Merges the rows of each image. A training row that is simply repeated stays, since that gives it more weight.
+/// Merges the rows of each image. A row that is simply repeated stays, since that gives it more weight. In
+/// a test, though, rows with the same mask may have been written for two boxes.
 fn one_for_each_image(rows: Vec<Row>) -> anyhow::Result<Vec<Row>> {
     let mut places = HashMap::new();
     let mut merged: Vec<Row> = Vec::new();
     for row in rows {
         let key = (row.image.clone(), row.frame.as_ref().map(|frame| frame.number), row.group.clone(), row.split);
         let place = *places.entry(key).or_insert(merged.len());
+        let may_repeat = row.split == Split::Train || row.lesion == Lesion::NotAnnotated;
         match merged.get_mut(place) {
-            Some(first) if *first != row || row.split != Split::Train => first.merge(row)?,
+            Some(first) if *first != row || !may_repeat => first.merge(row)?,
             _ => merged.push(row),
         }
     }

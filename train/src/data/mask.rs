@@ -26,8 +26,12 @@ const FLAT_RADIUS: u32 = 3;
 /// Only every so many pixels each way are tested for that, and this many must pass.
 const STEP: usize = 2;
 const MIN_FLAT_SAMPLES: usize = 4;
-/// The background is the colour of this share of the mask's border. No lesion takes up that much of it.
-const BACKGROUND_BORDER: f64 = 0.9;
+/// The background is the colour of this share of the mask's border. In some 4,000 masks of public sets, no lesion takes up
+/// more than 0.37 of it.
+const BACKGROUND_BORDER: f64 = 0.6;
+/// This share of a band lies within this many pixels of a class.
+const BAND_SHARE: f64 = 0.9;
+const MAX_BAND_WIDTH: u32 = 12;
 
 /// The values of a mask that are lesion, as the column `mask_value` gives them.
 #[derive(Clone, Debug, PartialEq)]
@@ -106,8 +110,8 @@ fn exact_colours(mask: &RgbImage) -> Option<Vec<Colour>> {
 fn infer(mask: &RgbImage, exact: Option<&[Colour]>) -> anyhow::Result<Option<Rule>> {
     let tolerance = if exact.is_some() { 0 } else { SAME_COLOUR };
     let mut classes = flat_colours(mask, tolerance);
-    let has_numbers = classes.iter().any(|&colour| colour != BLACK && is_number(colour));
-    let is_void = |&colour: &Colour| (colour == VOC_VOID || (colour == WHITE && has_numbers)) && is_band(mask, colour);
+    let has_numbers = classes.iter().copied().any(is_class_number);
+    let is_void = |&colour: &Colour| colour == VOC_VOID || (colour == WHITE && has_numbers && is_white_a_band(mask));
     let voids: Vec<Colour> = exact.unwrap_or_default().iter().copied().filter(is_void).collect();
     classes.retain(|colour| !voids.contains(colour));
 
@@ -153,17 +157,21 @@ fn flat_colours(mask: &RgbImage, tolerance: u8) -> Vec<Colour> {
 }
 
 fn is_flat(mask: &RgbImage, x: u32, y: u32, tolerance: u8) -> bool {
-    let reach = |middle: u32| [middle.wrapping_sub(FLAT_RADIUS), middle, middle + FLAT_RADIUS];
-    let is_alike = |at: (u32, u32)| {
-        mask.get_pixel_checked(at.0, at.1).is_none_or(|other| distance(other.0, mask[(x, y)].0) <= tolerance)
-    };
-    reach(x).into_iter().all(|x| reach(y).into_iter().all(|y| is_alike((x, y))))
+    around(mask, x, y, FLAT_RADIUS).all(|other| distance(other, mask[(x, y)].0) <= tolerance)
 }
 
-/// Whether a colour lies mostly in a narrow band, and not in areas.
-fn is_band(mask: &RgbImage, colour: Colour) -> bool {
-    let pixels = || mask.enumerate_pixels().filter(|(.., pixel)| pixel.0 == colour);
-    2 * pixels().filter(|&(x, y, _)| is_flat(mask, x, y, 0)).count() < pixels().count()
+/// The colours at the corners and the middles of the sides of a square.
+fn around(mask: &RgbImage, x: u32, y: u32, radius: u32) -> impl Iterator<Item = Colour> {
+    let reach = move |middle: u32| [middle.wrapping_sub(radius), middle, middle + radius];
+    let places = reach(x).into_iter().flat_map(move |x| reach(y).map(|y| (x, y)));
+    places.filter_map(|(x, y)| Some(mask.get_pixel_checked(x, y)?.0))
+}
+
+/// Whether white is a band round the class numbers, and not a class of its own.
+fn is_white_a_band(mask: &RgbImage) -> bool {
+    let white = || mask.enumerate_pixels().filter(|(.., pixel)| pixel.0 == WHITE);
+    let is_near_class = |x, y| (1..=MAX_BAND_WIDTH).any(|radius| around(mask, x, y, radius).any(is_class_number));
+    white().filter(|&(x, y, _)| is_near_class(x, y)).count() as f64 >= BAND_SHARE * white().count() as f64
 }
 
 fn border_share(mask: &RgbImage, colour: Colour, tolerance: u8) -> f64 {
@@ -176,6 +184,10 @@ fn border_share(mask: &RgbImage, colour: Colour, tolerance: u8) -> f64 {
 
 fn is_number([red, green, blue]: Colour) -> bool {
     red == green && green == blue && red <= LARGEST_NUMBER
+}
+
+fn is_class_number(colour: Colour) -> bool {
+    colour != BLACK && is_number(colour)
 }
 
 fn distance(a: Colour, b: Colour) -> u8 {

@@ -146,7 +146,7 @@ fn a_column_that_is_nearly_right_and_a_box_that_cannot_be_are_refused() {
     let folder = folder();
     for (right, wrong) in [("group", "patient"), ("mask,", "masks,"), ("label", "Class")] {
         let error = format!("{:#}", read(&folder, PLAIN.replacen(right, wrong, 1)).unwrap_err());
-        assert!(error.contains(&format!("`{}` would be ignored", wrong.trim_matches(','))), "{error}");
+        assert!(error.contains(&format!("`{}` would be ignored", wrong.trim_matches(',').to_lowercase())), "{error}");
     }
     assert!(read(&folder, PLAIN.replace("height\n", "height,patient\n").replace("4.5,5", "4.5,5,Ada")).is_ok());
     assert!(
