@@ -9,7 +9,6 @@ use super::ConfigArg;
 use super::offline::{Offline, for_each_file};
 use crate::config::ModeSetting;
 use crate::files::{Listing, MediaFile, display_name};
-use crate::findings::Finding;
 use crate::model::sensitivity::Sensitivity;
 use crate::os::program;
 use crate::score::{Annotation, Score, SettingScore, Tally, Truth};
@@ -80,8 +79,7 @@ fn tally<'a>(offline: &mut Offline, media: MediaFile, annotation: &'a Annotation
     let mut tallies = Sensitivity::ALL.map(|_| Tally::new(name.clone(), annotation));
     offline.at_each_sensitivity(media, |picture, gap, outcomes| {
         for (tally, outcome) in tallies.iter_mut().zip(outcomes) {
-            let markers: Vec<_> = outcome.reading.findings.iter().map(Finding::bounds).collect();
-            tally.add(picture.number, picture.time, gap, outcome.survey.layout.rect(), &markers);
+            tally.add(picture.number, picture.time, gap, outcome);
         }
     })?;
     tallies[0].check().context("the truth does not fit its video")?;

@@ -12,6 +12,7 @@ use crate::findings::{Finding, Reading};
 use crate::model::card::{Card, Mode};
 use crate::pipeline::location::PLAINLY_INSIDE;
 use crate::pixels::geometry::Rect;
+use crate::scene::survey::Survey;
 use crate::time::{MaxAge, Timestamp};
 
 /// No frame is stored that lies this close to one which is more likely from outside the body than not.
@@ -48,6 +49,19 @@ pub struct Candidate {
     pub of: Subject,
     pub merit: f32,
     pub bounds: Option<[f32; 4]>,
+}
+
+/// What the gate needs of the newest survey.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Framing {
+    pub certain_area: Rect,
+    pub is_scan: bool,
+}
+
+impl From<Survey> for Framing {
+    fn from(Survey { certain_area, is_scan, .. }: Survey) -> Self {
+        Self { certain_area, is_scan }
+    }
 }
 
 /// How one track looks in a frame.
@@ -107,8 +121,14 @@ impl Sampler {
 }
 
 impl Gate {
-    /// `analysed` is the area that the model saw, and `certain` the part of it that is certainly the picture.
-    pub fn offer(&mut self, time: Timestamp, inside: f32, analysed: Rect, certain: Rect, findings: &[Finding]) {
+    /// `analysed` is the area that the model saw.
+    pub fn offer(&mut self, time: Timestamp, card: &Card, reading: &Reading, analysed: Rect, framing: Framing) {
+        let Some(mut inside) = inside(card, reading) else { return };
+        // For a moment after a scan has given way to the optical view, the EUS model still gets the picture.
+        if card.mode == Mode::Eus && !framing.is_scan {
+            inside = 0.0;
+        }
+        let certain = framing.certain_area;
         if inside < EVEN_ODDS {
             self.last_outside = Some(time);
             self.held.retain(|held| time.since(held.time) > MARGIN);
@@ -118,7 +138,7 @@ impl Gate {
             held.area = held.area.intersection(&certain).unwrap_or_default();
         }
         if inside >= PLAINLY_INSIDE && !MaxAge(MARGIN).is_fresh(self.last_outside, time) {
-            let seen = findings.iter().filter(|finding| finding.unseen_for.is_zero());
+            let seen = reading.findings.iter().filter(|finding| finding.unseen_for.is_zero());
             let views = seen.map(|finding| TrackView::of(finding, analysed)).collect();
             self.held.push_back(Held { time, area: certain, views });
         }

@@ -21,6 +21,8 @@ const RECOGNISED_WITHIN_S: f64 = 120.0;
 const LISTED_AFTER_S: f64 = 0.25;
 /// A foot is slower than a marker, so one that went this long ago can still be flagged.
 const FLAGGED_WITHIN_S: f64 = 3.0;
+/// One that comes after a longer break than this is another marker to the eye, and is flagged by itself.
+const NOTICED_BREAK_S: f64 = 0.3;
 /// A marker that is away for longer ends a sighting.
 const SIGHTING_GAP_S: f64 = 1.0;
 /// A lesion is recognised by its first sharp view, and by its latest ones at this interval.
@@ -41,6 +43,8 @@ struct Recent {
     is_in_sight: bool,
     tint: Tint,
     views: Vec<(f64, ReferenceView)>,
+    /// The listed lesion as it stood before its last noticeable break, and when that break ended.
+    before_break: Option<(Lesion, f64)>,
 }
 
 #[derive(Debug, Default)]
@@ -109,6 +113,7 @@ impl LesionLog {
         };
         let is_present = |&index: &usize| now - self.recent[index].lesion.last_s <= FLAGGED_WITHIN_S;
         let index = (0..self.recent.len()).filter(is_present).max_by_key(newness)?;
+        self.past.extend(self.recent[index].split_off_earlier());
         self.recent[index].lesion.false_alarm = true;
         let mut happenings = Vec::new();
         if self.recent[index].lesion.number == UNLISTED {
@@ -159,7 +164,11 @@ impl LesionLog {
         };
         let candidates = self.recent.iter().enumerate().filter(|(_, recent)| could_precede(recent));
         if let Some((index, _)) = candidates.max_by(|(_, a), (_, b)| a.lesion.last_s.total_cmp(&b.lesion.last_s)) {
-            self.recent[index].track = finding.id;
+            let recent = &mut self.recent[index];
+            recent.track = finding.id;
+            if recent.lesion.number != UNLISTED && now - recent.lesion.last_s > NOTICED_BREAK_S {
+                recent.before_break = Some((recent.lesion.clone(), now));
+            }
             return index;
         }
         self.recent.push(Recent::new(now, card, finding));
@@ -205,7 +214,15 @@ impl Recent {
             false_alarm: false,
         };
         let tint = finding.view.tint;
-        Self { lesion, track: finding.id, is_marked: false, is_in_sight: false, tint, views: Vec::new() }
+        Self {
+            lesion,
+            track: finding.id,
+            is_marked: false,
+            is_in_sight: false,
+            tint,
+            views: Vec::new(),
+            before_break: None,
+        }
     }
 
     fn add(&mut self, now: f64, card: &Card, finding: &Finding, texture: &Texture) {
@@ -240,7 +257,25 @@ impl Recent {
         }
     }
 
+    /// Undoes a join that rested on time and colour alone. Returns the earlier lesion, and keeps the rest unlisted.
+    fn split_off_earlier(&mut self) -> Option<Lesion> {
+        let (earlier, first_s) = self.before_break.take()?;
+        let Lesion { last_s, marked_s, .. } = self.lesion;
+        self.lesion = Lesion {
+            number: UNLISTED,
+            first_s,
+            marked_s: rounded(marked_s - earlier.marked_s),
+            sightings: vec![[first_s, last_s]],
+            label: None,
+            label_s: BTreeMap::new(),
+            ..self.lesion
+        };
+        self.views.retain(|&(time_s, _)| time_s >= first_s);
+        Some(earlier)
+    }
+
     fn absorb(&mut self, later: Self) {
+        self.before_break = None;
         self.track = later.track;
         self.is_marked = later.is_marked;
         let lesion = &mut self.lesion;

@@ -15,4 +15,5 @@ mod tracker;
 pub use arm::Arm;
 pub use command::{Command, Mark, Refusal, StudyId};
 pub use conditions::Conditions;
+pub use running::ENDS_AFTER;
 pub use tracker::{Origin, Output, ProcedureTracker};

@@ -26,7 +26,7 @@ pub struct Record {
     /// The local date and time of its start, if it was live.
     pub started: Option<DateTime<FixedOffset>>,
     pub software: String,
-    /// At its start.
+    /// When the scope entered the body.
     pub arm: Arm,
     pub arm_changed: bool,
     pub start_s: f64,
@@ -34,6 +34,8 @@ pub struct Record {
     pub ending: Ending,
     /// The first and the last time that the scope was seen in the body.
     pub in_body_s: Option<[f64; 2]>,
+    /// The longest break between those two.
+    pub longest_outside_s: f64,
     pub caecum_s: Option<f64>,
     pub withdrawal_s: Option<f64>,
     /// Of the time in the body, the share in which analysis was active.

@@ -11,10 +11,10 @@ use crate::pipeline::location::Presence;
 use crate::time::Timestamp;
 
 /// A procedure ends when there has been no live picture from the body for this long. Fetching a polyp takes less.
-const ENDS_AFTER: Duration = Duration::from_secs(2 * 60);
+pub const ENDS_AFTER: Duration = Duration::from_secs(2 * 60);
 /// One that was started by hand outlasts a change of scope. It must still not take in the next patient, if nobody
 /// ends it.
-const BY_HAND_ENDS_AFTER: Duration = Duration::from_secs(15 * 60);
+const BY_HAND_ENDS_AFTER: Duration = Duration::from_secs(10 * 60);
 const BY_HAND_WAITS_FOR_SCOPE: Duration = Duration::from_secs(2 * 60 * 60);
 /// Entries, spans and sightings together. An hour's colonoscopy has some hundreds.
 const MAX_ITEMS: usize = 10_000;
@@ -27,6 +27,8 @@ pub(super) struct Procedure {
     pub record: Record,
     pub lesions: LesionLog,
     pub is_by_hand: bool,
+    /// Whether it has had a moving picture from the body.
+    pub has_been_live: bool,
     /// The time that is 0 s in the record.
     zero: Timestamp,
     start: Timestamp,
@@ -55,6 +57,7 @@ impl Procedure {
             record,
             lesions: LesionLog::default(),
             is_by_hand: false,
+            has_been_live: false,
             zero,
             start,
             last_live: None,
@@ -71,12 +74,19 @@ impl Procedure {
     /// `in_since` is when the scope entered the body, if it has been there for long enough to count.
     pub fn advance(&mut self, now: Timestamp, conditions: &Conditions, in_since: Option<Timestamp>) -> Vec<Happening> {
         let now_s = self.seconds(now);
+        // The arm is often chosen after the id is given.
+        if self.record.in_body_s.is_none() {
+            self.record.arm = conditions.arm;
+        }
         if let Some(since) = in_since {
-            let first_s = self.record.in_body_s.map_or(self.seconds(since), |[first_s, _]| first_s);
+            let [first_s, last_s] = self.record.in_body_s.unwrap_or([self.seconds(since); 2]);
+            self.record.longest_outside_s = self.record.longest_outside_s.max(rounded(self.seconds(since) - last_s));
+            self.record.arm_changed |= conditions.arm != self.record.arm;
             self.record.in_body_s = Some([first_s, now_s]);
             self.last_in = now;
             if conditions.presence == Presence::Inside {
                 self.last_live = Some(now);
+                self.has_been_live = true;
             }
         }
         self.extend_spans(now_s, conditions);
@@ -138,6 +148,11 @@ impl Procedure {
         self.last_in = now;
     }
 
+    /// Whether the picture shows its patient being examined. One that has frozen may have been left so at the end.
+    pub fn is_under_way(&self, presence: Presence) -> bool {
+        presence == Presence::Inside || (presence == Presence::Frozen && !self.has_been_live)
+    }
+
     pub fn next_snapshot(&self) -> u32 {
         self.snapshots_s.len() as u32 + 1
     }
@@ -159,7 +174,8 @@ impl Procedure {
 
     /// From the caecum until the scope was last in the body.
     pub fn withdrawal_s(&self) -> Option<f64> {
-        Some(rounded((self.seconds(self.last_in) - self.record.caecum_s?).max(0.0)))
+        let caecum_s = self.record.caecum_s?;
+        Some(self.record.in_body_s.map_or(0.0, |[_, last_s]| rounded((last_s - caecum_s).max(0.0))))
     }
 
     /// What a frame may be stored for; `None` if it is from before the start.
@@ -197,8 +213,6 @@ impl Procedure {
             // Less only if it has ended on a picture that was left frozen.
             time_s.min(rounded(end_s - caecum_s))
         });
-        let is_arm = |entry: &Entry| matches!(&entry.what, Happening::Switch { name, .. } if name == "arm");
-        record.arm_changed = record.timeline.iter().any(is_arm);
         let seconds = record.seconds_by_coverage();
         let active = seconds.get(&(Coverage::Active, None)).unwrap_or(&0.0);
         record.analysed_share = (!seconds.is_empty()).then(|| rounded(active / seconds.values().sum::<f64>()));
@@ -211,7 +225,7 @@ impl Procedure {
             Ending::ScopeOut if self.last_in == now => self.last_live.unwrap_or(self.start),
             Ending::ScopeOut => self.last_in,
             Ending::ByHand | Ending::Full => now,
-            Ending::Unfinished | Ending::Stopped if self.is_by_hand => now,
+            Ending::Unfinished | Ending::Stopped if self.is_by_hand && self.record.in_body_s.is_none() => now,
             Ending::Unfinished | Ending::Stopped => self.last_in,
         }
     }

@@ -3,14 +3,13 @@
 use chrono::{DateTime, FixedOffset, SubsecRound};
 
 use super::event::{Event, Happening};
-use super::gate::{self, Cleared, Gate};
+use super::gate::{Cleared, Framing, Gate};
 use super::record::{Ending, FORMAT, Record};
 use super::running::Procedure;
 use super::{Command, Conditions, Mark, Refusal, StudyId};
 use crate::findings::Reading;
 use crate::model::card::Card;
 use crate::pipeline::location::{IN_PATIENT_AFTER, Presence};
-use crate::pixels::geometry::Rect;
 use crate::scene::motion::Texture;
 use crate::time::Timestamp;
 
@@ -40,6 +39,8 @@ pub struct ProcedureTracker {
     in_since: Option<Timestamp>,
     /// A procedure was ended by hand, and the scope has not left the body since.
     is_held_off: bool,
+    /// The picture is still the frozen last one of a procedure that has ended, so it is no part of the next.
+    is_left_over: bool,
     /// The tracker counts tracks up, so a higher one is new.
     highest_track: u32,
     started: u32,
@@ -63,6 +64,7 @@ impl ProcedureTracker {
             conditions: Conditions::default(),
             in_since: None,
             is_held_off: false,
+            is_left_over: false,
             highest_track: 0,
             started: 0,
             current: None,
@@ -93,19 +95,13 @@ impl ProcedureTracker {
         self.end_if_overdue();
     }
 
-    /// Takes what is marked on the frame of this `time`. `certain_area` is that of the newest survey.
-    pub fn on_result(
-        &mut self,
-        time: Timestamp,
-        card: &Card,
-        reading: &Reading,
-        texture: &Texture,
-        certain_area: Rect,
-    ) {
+    /// Takes what is marked on the frame of this `time`.
+    pub fn on_result(&mut self, time: Timestamp, card: &Card, reading: &Reading, texture: &Texture, framing: Framing) {
         self.now = self.now.max(time);
-        if let Some(inside) = gate::inside(card, reading) {
-            self.gate.offer(time, inside, texture.area, certain_area, &reading.findings);
+        if self.is_left_over {
+            return;
         }
+        self.gate.offer(time, card, reading, texture.area, framing);
         let highest_track = reading.findings.iter().map(|finding| finding.id).max().unwrap_or(0);
         // No lesion goes unrecorded for being the first thing in view.
         if highest_track > self.highest_track && self.current.is_none() && !self.is_held_off {
@@ -160,13 +156,13 @@ impl ProcedureTracker {
     }
 
     fn follow_presence(&mut self) {
+        self.is_left_over &= self.conditions.presence == Presence::Frozen;
         match self.conditions.presence {
             Presence::Outside => {
                 self.in_since = None;
                 self.is_held_off = false;
             }
-            // It may be the last picture of a procedure that has ended, so it starts none.
-            Presence::Frozen if self.current.is_none() => self.in_since = None,
+            Presence::Frozen if self.current.is_none() || self.is_left_over => self.in_since = None,
             Presence::Frozen | Presence::Inside => self.in_since = self.in_since.or(Some(self.now)),
         }
     }
@@ -176,16 +172,18 @@ impl ProcedureTracker {
     }
 
     fn start_by_hand(&mut self, study_id: Option<StudyId>) {
-        let is_in_body = self.conditions.presence != Presence::Outside;
+        let presence = self.conditions.presence;
         match &mut self.current {
-            // The id comes a little late for the patient who is being examined.
-            Some(procedure) if !procedure.is_by_hand && is_in_body => {
+            // A barcode was read twice.
+            Some(procedure) if study_id.is_some() && procedure.record.study_id == study_id => {}
+            // The id comes late for the patient who is being examined.
+            Some(procedure) if !procedure.is_by_hand && procedure.is_under_way(presence) => {
                 procedure.record.study_id = study_id;
                 self.announce(Happening::ProcedureNamed);
             }
             current => {
-                let is_by_hand = current.as_ref().is_some_and(|procedure| procedure.is_by_hand);
-                self.end(if is_by_hand && is_in_body { Ending::ByHand } else { Ending::ScopeOut });
+                let is_cut_short = current.as_ref().is_some_and(|procedure| procedure.is_under_way(presence));
+                self.end(if is_cut_short { Ending::ByHand } else { Ending::ScopeOut });
                 self.begin(self.now, study_id);
             }
         }
@@ -197,7 +195,8 @@ impl ProcedureTracker {
         if mark == Mark::FalseAlarm && !self.shows_markers() {
             return Err(Refusal::NoMarker);
         }
-        if self.current.is_none() && self.conditions.presence != Presence::Outside && !self.is_held_off {
+        let is_in_body = self.conditions.presence != Presence::Outside && !self.is_left_over;
+        if self.current.is_none() && is_in_body && !self.is_held_off {
             self.begin(self.in_since.unwrap_or(self.now), None);
         }
         let procedure = self.current.as_mut().ok_or(Refusal::NoProcedure)?;
@@ -245,8 +244,9 @@ impl ProcedureTracker {
     }
 
     fn end(&mut self, ending: Ending) {
-        self.release_frames(Timestamp::NEVER);
+        self.release_frames(self.now);
         let Some(procedure) = &mut self.current else { return };
+        self.is_left_over |= self.conditions.presence == Presence::Frozen && procedure.has_been_live;
         let record = procedure.record(self.now, ending);
         let last_sightings = procedure.lesions.advance(f64::INFINITY);
         self.announce_all(last_sightings);

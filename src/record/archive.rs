@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
@@ -36,8 +35,9 @@ const RETRY_VIDEO_AFTER: Duration = Duration::from_secs(5);
 pub enum StoreError {
     #[error("the disk is full")]
     Full,
-    #[error(transparent)]
-    Disk(Arc<io::Error>),
+    /// Only the kind is kept, since a message may quote the folder's name, and so the study id.
+    #[error("{0}")]
+    Disk(io::ErrorKind),
     #[error("the video cannot be written: {0}")]
     Video(#[from] VideoError),
 }
@@ -46,7 +46,7 @@ impl From<io::Error> for StoreError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::Full,
-            _ => Self::Disk(error.into()),
+            kind => Self::Disk(kind),
         }
     }
 }

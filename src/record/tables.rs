@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::model::card::Mode;
 use crate::procedure::Arm;
 use crate::procedure::event::Happening;
-use crate::procedure::record::{Ending, Lesion, Record, Subject};
+use crate::procedure::record::{Ending, Lesion, Record, Subject, rounded};
 
 const LESION_COLUMNS: [&str; 13] = [
     "procedure",
@@ -34,6 +34,8 @@ struct ProcedureRow {
     arm_changed: bool,
     ending: Ending,
     duration_s: f64,
+    in_body_s: Option<f64>,
+    longest_outside_s: f64,
     withdrawal_s: Option<f64>,
     analysed_share: Option<f64>,
     lesions: usize,
@@ -73,6 +75,8 @@ pub fn procedures(records: impl IntoIterator<Item = Record>) -> io::Result<Vec<u
             arm_changed: record.arm_changed,
             ending: record.ending,
             duration_s: record.duration_s(),
+            in_body_s: record.in_body_s.map(|[first_s, last_s]| rounded(last_s - first_s)),
+            longest_outside_s: record.longest_outside_s,
             withdrawal_s: record.withdrawal_s,
             analysed_share: record.analysed_share,
             lesions: record.lesion_count(),

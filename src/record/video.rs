@@ -1,13 +1,12 @@
 //! A procedure's video, in a new file after each failure.
 
 use std::fs::File;
-use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-use super::AreaPicture;
 use super::folder::FILE_MODE;
+use super::{AreaPicture, StoreError};
 use crate::pixels::frame::FrameBuf;
 use crate::video::{Recording, VideoError};
 
@@ -22,16 +21,14 @@ pub(super) struct VideoFile {
 
 impl VideoFile {
     /// It takes the size of `first`, and never replaces a file.
-    pub fn create(folder: &Path, first: &AreaPicture) -> io::Result<Self> {
+    pub fn create(folder: &Path, first: &AreaPicture) -> Result<Self, StoreError> {
         let numbered = (2..).map(|part| format!("video-{part}.mkv"));
         let mut names = std::iter::once("video.mkv".to_owned()).chain(numbered);
         let name = names.find(|name| !folder.join(name).exists()).expect("there is no last number");
         let path = folder.join(&name);
         let file = File::options().write(true).create_new(true).mode(FILE_MODE).open(&path)?;
-        let recording = Recording::start(file, first.shown_size()).map_err(|error| {
-            let _ = std::fs::remove_file(&path);
-            io::Error::other(error)
-        })?;
+        let recording =
+            Recording::start(file, first.shown_size()).inspect_err(|_| drop(std::fs::remove_file(&path)))?;
         Ok(Self { name, recording, last: None })
     }
 

@@ -34,6 +34,9 @@ const SLIGHT_HUE_SPREAD: f32 = 0.015;
 /// No mucosa is as grey as this, so a scanner's speckle filter may leave as little grain as this.
 const PURE_GREY: f32 = 0.015;
 const MIN_GRAIN_IF_PURE_GREY: f32 = 0.01;
+/// A capture device or a codec that is one code out in its chroma gives grey a cast of up to this many levels.
+const MAX_CAST_LEVELS: f32 = 3.5;
+const MAX_CAST_SPREAD_LEVELS: f32 = 0.5;
 
 /// How long the other modality must be seen before it counts: two surveys, even if the second is a frame early.
 const SWITCH_AFTER: Duration = Duration::from_millis(60);
@@ -63,7 +66,10 @@ impl Appearance {
         let tinted = (tint_strength / STRONG_TINT).min(1.0);
         // Squared, since a faint tint is where pale mucosa lies.
         let max_hue_spread = interpolate(MAX_HUE_SPREAD, tinted * tinted) * grain;
-        if tint_strength.max(2.0 * hue_spread) <= PURE_GREY && grain >= MIN_GRAIN_IF_PURE_GREY {
+        let is_pure_grey = tint_strength.max(2.0 * hue_spread) <= PURE_GREY;
+        if (is_pure_grey && grain >= MIN_GRAIN_IF_PURE_GREY)
+            || (grain >= MIN_GRAIN[0] && is_grey_but_for_a_cast(picture))
+        {
             Some(Self::GreyScan)
         } else if grain >= interpolate(MIN_GRAIN, tinted)
             && hue_spread <= max_hue_spread
@@ -85,6 +91,14 @@ impl Appearance {
 
 fn strength(tint: Tint) -> f32 {
     tint.red.abs().max(BLUE_WEIGHT * tint.blue.abs())
+}
+
+/// A cast is the same few levels in every tile, so in a dark scan it looks like a hue that varies.
+fn is_grey_but_for_a_cast(picture: &[Tile]) -> bool {
+    let levels: Vec<Tint> = picture.iter().map(Tile::tint_in_levels).collect();
+    let cast = Tint::median(&levels);
+    let spread = median(levels.iter().map(|tile| tile.distance(cast)));
+    cast.distance(Tint::default()) <= MAX_CAST_LEVELS && spread <= MAX_CAST_SPREAD_LEVELS
 }
 
 /// A scanner tints by a look-up table, so tiles of the same brightness have the same tint. Sharpening gives mucosa

@@ -30,6 +30,8 @@ pub struct Survey {
     pub certain_area: Rect,
     /// The mode whose model is made for this kind of picture; `None` if that cannot be told.
     pub modality: Option<Mode>,
+    /// Whether this very frame looks like a scan. `modality` is slower to change.
+    pub is_scan: bool,
     pub content: Content,
     /// Whether it is a scan, or has the colour of mucosa. It stands in for a model's `inside` output.
     pub looks_like_tissue: bool,
@@ -51,13 +53,15 @@ impl Survey {
     fn of_area(screen: &Screen, area: Option<Rect>) -> Self {
         let modality = screen.modality();
         let content = Content::of(&screen.image, area.map(|area| screen.cells(area)));
-        let looks_like_tissue = modality == Some(Mode::Eus) || screen.tiles.tint().red > TISSUE_TINT;
+        let is_scan = modality == Some(Mode::Eus);
+        let looks_like_tissue = is_scan || screen.tiles.tint().red > TISSUE_TINT;
         let certain_area = area.unwrap_or_default();
         let survey = Self {
             layout: screen.layout(),
             area,
             certain_area,
             modality,
+            is_scan,
             content,
             looks_like_tissue,
             is_frozen: false,

@@ -83,6 +83,12 @@ impl Tiles {
 }
 
 impl Tile {
+    /// How far red and blue lie above green, in levels and not as shares.
+    pub fn tint_in_levels(&self) -> Tint {
+        let brightness = self.brightness + TINT_BRIGHTNESS_FLOOR;
+        Tint { red: self.tint.red * brightness, blue: self.tint.blue * brightness }
+    }
+
     /// The median of each measure.
     pub fn median(tiles: impl IntoIterator<Item = Self>) -> Self {
         let tiles: Vec<Self> = tiles.into_iter().collect();

@@ -5,7 +5,10 @@ use std::time::Duration;
 use anyhow::bail;
 
 use super::truth::{Annotation, Span};
-use crate::pixels::geometry::{Bounds, Rect, iou};
+use crate::findings::Finding;
+use crate::pipeline::Outcome;
+use crate::pipeline::routing::Pause;
+use crate::pixels::geometry::{Bounds, iou};
 use crate::time::Timestamp;
 
 /// A marker hits a lesion if its box has its centre in the true one, or overlaps that by this intersection over union.
@@ -55,8 +58,9 @@ impl<'a> Tally<'a> {
         }
     }
 
-    /// Takes each frame in turn, with how long it is on screen and the boxes of its markers.
-    pub fn add(&mut self, number: u64, time: Timestamp, length: Duration, frame: Rect, markers: &[Bounds]) {
+    /// Takes each frame in turn, with how long it is on screen.
+    pub fn add(&mut self, number: u64, time: Timestamp, length: Duration, outcome: &Outcome) {
+        let markers: Vec<Bounds> = outcome.reading.findings.iter().map(Finding::bounds).collect();
         let time_s = time.since_start().as_secs_f64();
         self.move_to(if self.annotation.is_in_seconds { time_s } else { number as f64 });
         for spans in self.current.chunk_by(|a, b| a.lesion == b.lesion) {
@@ -68,11 +72,12 @@ impl<'a> Tally<'a> {
                 lesion.first_hit_s.get_or_insert(time_s);
             }
         }
-        let frame = frame.to_f32().to_box2d();
+        let frame = outcome.survey.layout.rect().to_f32().to_box2d();
         let is_misplaced = |span: &&&Span| span.bounds.is_some_and(|bounds| !frame.contains(bounds.center()));
         self.misplaced = self.misplaced.or(self.current.iter().find(is_misplaced).map(|span| span.line));
 
-        if self.annotation.has_boxes || self.current.is_empty() {
+        let is_outside = matches!(outcome.target, Err(Pause::OutsideBody | Pause::NoPicture | Pause::ColourBars));
+        if !is_outside && (self.annotation.has_boxes || self.current.is_empty()) {
             self.judged_s += length.as_secs_f64();
         }
         let is_false = markers.iter().any(|marker| !self.current.iter().any(|span| hits(marker, span)));

@@ -14,7 +14,7 @@ const MAX_BYTES: u64 = 512 << 20;
 const NEW_LESION_AFTER_FRAMES: f64 = 30.0;
 
 const VIDEO: &[&str] = &["video", "source", "file", "filename", "clip"];
-const LESION: &[&str] = &["lesion", "lesion_id", "polyp", "polyp_id", "id"];
+const LESION: &[&str] = &["lesion", "lesion_id", "polyp", "polyp_id", "track_id"];
 const FRAME: &[&str] = &["frame"];
 const FIRST_FRAME: &[&str] = &["first_frame", "start_frame"];
 const LAST_FRAME: &[&str] = &["last_frame", "end_frame"];
@@ -147,14 +147,19 @@ impl Columns {
         Ok(Self { video, lesion, when, is_in_seconds, sides, sides_are_corners })
     }
 
+    fn is_by_frame(&self) -> bool {
+        self.when[0] == self.when[1]
+    }
+
     /// `None` for a row that names a video or a frame without a lesion.
     fn span(&self, row: &Row) -> anyhow::Result<Option<Span>> {
         let when = self.when.map(|column| row.cell(column));
         let sides = self.sides.map(|columns| columns.map(|column| row.cell(column)));
-        let is_blank = sides.map_or(when == [""; 2], |sides| sides == [""; 4]);
-        if is_blank {
+        let lacks_box = sides == Some([""; 4]);
+        if (when == [""; 2] && (lacks_box || sides.is_none())) || (lacks_box && self.is_by_frame()) {
             return Ok(None);
         }
+        ensure!(!lacks_box, "it has no box; put spans without boxes in a file of their own");
         let read = if self.is_in_seconds { seconds } else { frame_number };
         let (start, end) = (read(when[0])?, read(when[1])?);
         ensure!(start <= end, "it ends before it starts");
@@ -173,7 +178,7 @@ impl Columns {
     /// Takes one video's rows, each with the text of its `lesion` cell.
     fn annotation(&self, blank: &Annotation, mut rows: Vec<(String, Span)>) -> anyhow::Result<Annotation> {
         rows.sort_by(|(_, a), (_, b)| a.start.total_cmp(&b.start));
-        let is_by_frame = self.when[0] == self.when[1];
+        let is_by_frame = self.is_by_frame();
         let mut annotation = blank.clone();
         let mut indices = BTreeMap::new();
         for (name, span) in rows {

@@ -153,6 +153,7 @@ fn a_truth_that_would_mislead_is_refused_with_its_cause() {
         ("frame,x,y,width\n1,2,3,4\n", "a box needs"),
         ("start_s,end_s\n\n2,1\n", "line 3: it ends before"),
         ("start_s,end_s\n1,5,2,5\n", "more cells"),
+        ("start_s,end_s,x,y,width,height\n1,2,,,,\n", "has no box"),
         ("start_s,end_s\n100,200\n", "after the end"),
         ("video,start_s,end_s\nlits.mkv,1,2\n", "`lits.mkv`"),
         ("frame,x,y,width,height\n10,0.4,0.4,0.2,0.2\n", "not in pixels"),

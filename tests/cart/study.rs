@@ -215,6 +215,19 @@ fn a_disk_that_is_not_mounted_is_reported_and_not_made_up_for() {
 }
 
 #[test]
+fn records_that_wait_for_a_disk_outlive_the_recorder_and_follow_a_corrected_folder() {
+    let cart = setup(LESION, "record.folder = 'mistyped/stored'").logged().start();
+    cart.until_status(|status| status.study.storage == Storage::Failed);
+    assert!(cart.ctl("procedure start Roe").status.success() && cart.ctl("procedure end").status.success());
+    assert_frames_flow(&cart);
+    signal(recorder_of(&cart), Signal::KILL);
+    cart.edit_config(|text| text.replace("mistyped/", ""));
+    assert!(cart.ctl("reload").status.success());
+    until_stored(&cart, |record| record.ending == Ending::ByHand && record.study_id.is_some());
+    assert!(!cart.log().contains("Roe"));
+}
+
+#[test]
 fn a_full_disk_is_reported_touches_no_frame_and_costs_nothing_that_was_stored() {
     struct Mount(PathBuf);
     impl Drop for Mount {

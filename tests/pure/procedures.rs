@@ -5,6 +5,7 @@ use endocart::phantom::colon;
 use endocart::pipeline::location::Presence::{self, Frozen, Inside, Outside};
 use endocart::pixels::geometry::Rect;
 use endocart::procedure::event::Happening;
+use endocart::procedure::gate::Framing;
 use endocart::procedure::record::{Coverage, Ending, Record};
 use endocart::procedure::{Arm, Command, Conditions, Mark, Origin, Output, ProcedureTracker, Refusal};
 use endocart::scene::motion::Texture;
@@ -22,7 +23,7 @@ struct List {
     conditions: Conditions,
     card: endocart::model::card::Card,
     texture: Texture,
-    certain_area: Rect,
+    framing: Framing,
     output: Vec<Output>,
 }
 
@@ -42,7 +43,7 @@ impl List {
             conditions: Conditions { coverage: Coverage::Active, markers_on: true, ..Conditions::default() },
             card: card(),
             texture: scene(1),
-            certain_area: AREA,
+            framing: Framing { certain_area: AREA, is_scan: false },
             output: Vec::new(),
         }
     }
@@ -52,7 +53,7 @@ impl List {
         self.tracker.on_conditions(at(self.now), Conditions { presence, coverage, ..self.conditions.clone() });
         let reading =
             Reading { findings: findings.iter().cloned().collect(), inside: Some(inside), ..Reading::default() };
-        self.tracker.on_result(at(self.now), &self.card, &reading, &self.texture, self.certain_area);
+        self.tracker.on_result(at(self.now), &self.card, &reading, &self.texture, self.framing);
         self.output.extend(self.tracker.take_output());
         self.now += 100;
     }
@@ -127,6 +128,7 @@ fn a_procedure_that_is_started_by_hand_outlasts_a_change_of_scope_but_not_the_pa
     let records = list.records();
     assert_eq!((records[0].end_s, records[0].in_body_s), (1519.9, Some([1200.0, 1519.9])));
     assert_eq!((records[0].analysed_share, records.len(), &records[1].study_id), (Some(1.0), 2, &None));
+    assert_eq!(records[0].longest_outside_s, 300.1);
 }
 
 #[test]
@@ -144,6 +146,46 @@ fn a_study_id_names_the_patient_who_is_being_examined_and_never_the_one_before()
 }
 
 #[test]
+fn a_picture_that_one_patient_leaves_frozen_gives_the_next_neither_record_nor_lesion() {
+    let mut list = List::new();
+    list.play(10.0, Inside, &[]).play(5.0, Frozen, &[track(1, 200.0)]).start("next");
+    let frames_before = list.play(0.1, Frozen, &[]).output.len();
+    list.play(900.0, Frozen, &[track(2, 200.0)]);
+    assert_eq!(list.output.len(), frames_before);
+    // The arm is chosen, and the barcode read again, before the scope enters.
+    list.conditions.arm = Arm::Shadow;
+    list.play(5.0, Outside, &[]).start("next").play(10.0, Inside, &[]);
+    let [first, second] = &list.records()[..] else { panic!("not two records") };
+    assert_eq!((&first.study_id, first.lesions.len(), second.lesions.len()), (&None, 1, 0));
+    assert_eq!((second.arm, second.arm_changed, second.longest_outside_s), (Arm::Shadow, false, 0.0));
+}
+
+#[test]
+fn the_optical_view_that_follows_a_scan_is_not_stored_while_the_eus_model_still_gets_it() {
+    let mut list = List::new();
+    list.card.mode = endocart::model::card::Mode::Eus;
+    list.framing.is_scan = true;
+    list.play(3.0, Inside, &[]).framing.is_scan = false;
+    list.play(2.0, Inside, &[]).records();
+    let stored = list
+        .output
+        .iter()
+        .filter_map(|output| if let Output::Frame(frame) = output { Some(frame.time_s) } else { None });
+    assert_eq!(stored.reduce(f64::max), Some(2.5));
+}
+
+#[test]
+fn a_flag_on_a_marker_that_follows_a_lesion_leaves_that_lesion() {
+    let mut list = List::new();
+    list.play(3.0, Inside, &[track(1, 100.0)]).play(1.0, Inside, &[]).play(0.5, Inside, &[track(2, 350.0)]);
+    list.order(Command::Mark(Mark::FalseAlarm)).unwrap();
+    let record = &list.records()[0];
+    let lesions: Vec<_> =
+        record.lesions.iter().map(|lesion| (lesion.first_s, lesion.last_s, lesion.false_alarm)).collect();
+    assert_eq!(lesions, [(0.0, 2.9, false), (4.0, 4.4, true)]);
+}
+
+#[test]
 fn withdrawal_runs_from_the_caecum_until_the_scope_leaves_and_the_share_counts_only_real_analysis() {
     let mut list = List::new();
     assert_eq!(list.order(Command::Mark(Mark::Caecum)), Err(Refusal::NoProcedure));
@@ -154,7 +196,7 @@ fn withdrawal_runs_from_the_caecum_until_the_scope_leaves_and_the_share_counts_o
         list.play(seconds, Inside, &[]);
     }
     list.conditions.coverage = Coverage::Active;
-    list.play(20.1, Inside, &[]).play(60.0, Outside, &[]);
+    list.play(20.1, Inside, &[]).play(60.0, Outside, &[]).order(Command::Mark(Mark::Snapshot)).unwrap();
     assert_eq!(list.tracker.withdrawal_s(), Some(90.0));
     let record = &list.records()[0];
     assert_eq!((record.caecum_s, record.withdrawal_s, record.analysed_share), (Some(20.0), Some(90.0), Some(0.75)));
@@ -264,8 +306,9 @@ fn no_frame_is_stored_from_outside_the_body_or_from_beside_such_a_frame() {
             insides[index] >= 0.9
                 && insides.iter().take(index + 5).skip(index.saturating_sub(4)).all(|&near| near >= 0.5)
         };
-        // The first half second goes, while the scope does not count as in yet.
-        assert_eq!(stored.collect::<Vec<_>>(), (5..insides.len()).filter(is_safe).collect::<Vec<_>>());
+        // The first half second goes, while the scope does not count as in yet, and so does the last, which no later
+        // frames vouch for.
+        assert_eq!(stored.collect::<Vec<_>>(), (5..insides.len() - 5).filter(is_safe).collect::<Vec<_>>());
     }
 }
 
@@ -273,7 +316,7 @@ fn no_frame_is_stored_from_outside_the_body_or_from_beside_such_a_frame() {
 fn a_picture_that_has_shrunk_is_cut_down_from_before_the_survey_noticed() {
     let smaller = euclid::rect(100, 0, 348, 384);
     let mut list = List::new();
-    list.play(3.0, Inside, &[]).certain_area = smaller;
+    list.play(3.0, Inside, &[]).framing.certain_area = smaller;
     list.play(1.0, Inside, &[]).records();
     for output in &list.output {
         if let Output::Frame(frame) = output {

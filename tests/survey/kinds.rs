@@ -20,6 +20,18 @@ fn a_scan_is_ultrasound_in_any_tint_and_under_doppler_and_a_cursor() {
 }
 
 #[test]
+fn a_dark_scan_with_the_cast_of_a_capture_device_is_ultrasound() {
+    let casts: [Recolouring; 3] = [
+        |[_, g, _]| [g / 2.0, g / 2.0 + 2.0, g / 2.0],
+        |[_, g, _]| [g / 2.0 + 3.0, g / 2.0, g / 2.0 + 1.0],
+        |[_, g, _]| [g, g + 2.0, g + 3.0],
+    ];
+    for (seed, cast) in (0..18).zip(casts.into_iter().cycle()) {
+        assert_eq!(kind(&recoloured(&phantom::eus::still(seed).image, cast)), Some(Mode::Eus), "seed {seed}");
+    }
+}
+
+#[test]
 fn a_blurred_scan_is_not_taken_for_mucosa() {
     for seed in 0..24 {
         let blurred = image::imageops::fast_blur(&phantom::eus::still(seed).image, 2.0);

@@ -109,7 +109,7 @@ impl Report<'_> {
             if self.reports.settings.stores_pixels() && self.sampler.takes(picture.time, card, &outcome.reading) {
                 self.recent.push_back((picture.time, AreaPicture::cut_from(&picture.pixels.view(), texture.area)));
             }
-            self.tracker.on_result(picture.time, card, &outcome.reading, texture, outcome.survey.certain_area);
+            self.tracker.on_result(picture.time, card, &outcome.reading, texture, outcome.survey.into());
         }
         self.store()?;
         self.recent.retain(|&(time, _)| picture.time.since(time) <= gate::MARGIN);

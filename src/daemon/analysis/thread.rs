@@ -30,6 +30,7 @@ use crate::pipeline::location::Presence;
 use crate::pipeline::routing::Routing;
 use crate::pipeline::{Pipeline, Update};
 use crate::pixels::geometry::Rect;
+use crate::procedure::gate::Framing;
 use crate::time::{Clock, MaxAge, Timestamp};
 
 /// The longest that the thread sleeps.
@@ -192,8 +193,8 @@ impl<'a> Run<'a> {
         if self.handles.max_result_age.is_fresh(frame.captured, now) {
             self.handles.markers.announce(now, switches.sound && switches.shows_markers());
         }
-        let certain_area = self.pipeline.routing().survey.map(|survey| survey.certain_area).unwrap_or_default();
-        self.handles.study.on_result(frame.time, &model.card, &update.reading, &update.texture, certain_area);
+        let framing = self.pipeline.routing().survey.map(Framing::from).unwrap_or_default();
+        self.handles.study.on_result(frame.time, &model.card, &update.reading, &update.texture, framing);
         log_findings(frame.time, &model.card, &update);
         log_events(&update.events);
     }

@@ -16,6 +16,7 @@ use crate::daemon::study::Storage;
 use crate::daemon::study::outbox::Order;
 use crate::daemon::threads::{Thread, catch_panic};
 use crate::os::fault_injection;
+use crate::procedure::record::Ending;
 use crate::record::{Album, Archive, StoreError};
 
 /// The lowest priority there is, for the processor and so for the disk.
@@ -100,10 +101,10 @@ fn write_until_closed(mut archive: Archive, shared: &Shared, daemon: &mut Report
             archive.add_to_video(&frame, &picture);
         }
         if let Some(unsaved) = unsaved {
-            let (failed, outcome) = save_all(&mut archive, unsaved);
+            let (failed, report) = save_all(&mut archive, unsaved);
             shared.inbox.lock().put_back(failed);
             // If the daemon has gone, the other thread learns of it.
-            let _ = daemon.send(&report(outcome));
+            let _ = daemon.send(&report);
         }
         if is_closed {
             return archive.close();
@@ -111,24 +112,26 @@ fn write_until_closed(mut archive: Archive, shared: &Shared, daemon: &mut Report
     }
 }
 
-/// Returns those that must be tried again, and how the disk is doing.
-fn save_all(archive: &mut Archive, mut unsaved: Vec<Unsaved>) -> (Vec<Unsaved>, Result<(), StoreError>) {
+/// Also returns those that must be tried again.
+fn save_all(archive: &mut Archive, unsaved: Vec<Unsaved>) -> (Vec<Unsaved>, Report) {
     let mut outcome = Ok(());
-    unsaved.retain(|Unsaved { record, pictures }| match archive.save(record, pictures) {
-        Ok(_) => false,
-        Err(error) => {
-            outcome = Err(error);
-            true
+    let mut failed = Vec::new();
+    let mut stored = Vec::new();
+    for procedure in unsaved {
+        match archive.save(&procedure.record, &procedure.pictures) {
+            Ok(_) if procedure.record.ending == Ending::Unfinished => {}
+            Ok(_) => stored.push(procedure.record.id),
+            Err(error) => {
+                outcome = Err(error);
+                failed.push(procedure);
+            }
         }
-    });
-    (unsaved, archive.check().and(outcome).and_then(|()| archive.check_video()))
-}
-
-fn report(outcome: Result<(), StoreError>) -> Report {
+    }
+    let outcome = archive.check().and(outcome).and_then(|()| archive.check_video());
     let storage = match outcome {
         Ok(()) => Storage::Working,
         Err(StoreError::Full) => Storage::DiskFull,
         Err(StoreError::Disk(_) | StoreError::Video(_)) => Storage::Failed,
     };
-    Report { storage, cause: outcome.err().map(|error| error.to_string()) }
+    (failed, Report { storage, cause: outcome.err().map(|error| error.to_string()), stored })
 }

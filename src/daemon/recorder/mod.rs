@@ -16,4 +16,6 @@ struct Report {
     storage: Storage,
     /// For the log.
     cause: Option<String>,
+    /// The ids of ended procedures that it has just stored.
+    stored: Vec<String>,
 }

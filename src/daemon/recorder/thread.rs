@@ -90,10 +90,11 @@ impl StudyThread {
             run.recorder_since = now;
             let start = |memory: File| Process::start("recorder-process", folder, memory.into(), Lifetime::Own);
             run.recorder = Some(self.shared_memory.try_clone().and_then(start).map_err(ProcessFault::Start)?);
+            self.observer.study.note_new_recorder();
         }
         let Some(recorder) = &mut run.recorder else { return Ok(()) };
-        while let Some(Report { storage, cause }) = recorder.next_report()? {
-            self.observer.study.note_storage(storage);
+        while let Some(Report { storage, cause, stored }) = recorder.next_report()? {
+            self.observer.study.note_storage(storage, &stored);
             if cause != run.logged_cause {
                 match &cause {
                     Some(cause) => log::error!("cannot store procedures in the [record] folder: {cause}"),
@@ -109,14 +110,14 @@ impl StudyThread {
         let now = self.observer.clock.now();
         let delay = run.back_off.after_failure(now.since(run.recorder_since));
         log::error!("the recorder {fault}; starting another in {delay:?}");
-        self.observer.study.note_storage(Storage::Failed);
+        self.observer.study.note_storage(Storage::Failed, &[]);
         run.recorder_since = now + delay;
         if let Some(recorder) = run.recorder.take() {
             recorder.dismiss(Some(fault));
         }
     }
 
-    /// Waits, within limits, until the last record is stored. A recorder that needs longer goes on by itself.
+    /// Waits, within limits, until the last record is stored. A recorder that needs longer goes on, unless systemd ends it.
     fn let_finish(&self, mut recorder: Process<Report>) {
         let deadline = Instant::now() + RECORDER_GRACE;
         while Instant::now() < deadline && recorder.next_report().is_ok() {

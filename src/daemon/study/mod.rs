@@ -14,7 +14,7 @@ use self::subscribers::{Subscribers, Subscription, TooManyReaders};
 use crate::config;
 use crate::findings::Reading;
 use crate::model::card::Card;
-use crate::pixels::geometry::Rect;
+use crate::procedure::gate::Framing;
 use crate::procedure::{Command, Conditions, Mark, Origin, Output, ProcedureTracker, Refusal, gate};
 use crate::scene::motion::Texture;
 use crate::time::budgets::RECORDER_SILENT_FOR;
@@ -114,10 +114,10 @@ impl Study {
     }
 
     /// See [`ProcedureTracker::on_result`].
-    pub fn on_result(&self, time: Timestamp, card: &Card, reading: &Reading, texture: &Texture, certain_area: Rect) {
+    pub fn on_result(&self, time: Timestamp, card: &Card, reading: &Reading, texture: &Texture, framing: Framing) {
         let mut state = self.state.lock();
         state.is_model_blind = gate::inside(card, reading).is_none();
-        state.tracker.on_result(time, card, reading, texture, certain_area);
+        state.tracker.on_result(time, card, reading, texture, framing);
         state.pass_on();
     }
 
@@ -125,8 +125,10 @@ impl Study {
         let now = self.clock.now();
         let mut state = self.state.lock();
         if state.settings.folder != settings.folder {
-            state.outbox = Outbox::default();
             state.storage = (Storage::Working, now);
+        }
+        if settings.folder.is_none() {
+            state.outbox = Outbox::default();
         }
         state.settings.clone_from(settings);
         let time = state.stream_clock.at(now);
@@ -186,8 +188,16 @@ impl Study {
         self.state.lock().outbox.pop()
     }
 
-    pub fn note_storage(&self, storage: Storage) {
-        self.state.lock().storage = (storage, self.clock.now());
+    /// `stored` are the ids of ended procedures that are now on disk.
+    pub fn note_storage(&self, storage: Storage, stored: &[String]) {
+        let mut state = self.state.lock();
+        state.storage = (storage, self.clock.now());
+        state.outbox.confirm(stored);
+    }
+
+    /// A new recorder gets the records that the last one did not store.
+    pub fn note_new_recorder(&self) {
+        self.state.lock().outbox.send_again();
     }
 
     pub fn status(&self, now: Timestamp) -> StudyStatus {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use crate::procedure::gate::Cleared;
-use crate::procedure::record::Record;
+use crate::procedure::record::{Ending, Record};
 
 /// Older frames have left the picture ring anyway.
 const MAX_FRAMES: usize = 64;
@@ -22,12 +22,16 @@ pub enum Order {
 }
 
 #[derive(Default)]
-pub(super) struct Outbox(VecDeque<Order>);
+pub(super) struct Outbox {
+    waiting: VecDeque<Order>,
+    /// The records of ended procedures that a recorder has been sent, and has not said that it has stored.
+    unconfirmed: Vec<Order>,
+}
 
 impl Outbox {
     pub fn push(&mut self, order: Order) {
         if let Order::Save(new) = &order {
-            self.0.retain(|waiting| !matches!(waiting, Order::Save(old) if old.id == new.id));
+            self.waiting.retain(|waiting| !matches!(waiting, Order::Save(old) if old.id == new.id));
         }
         let limit = match order {
             Order::Save(_) => MAX_UNSAVED,
@@ -35,12 +39,26 @@ impl Outbox {
             Order::Check => 1,
         };
         let kind = std::mem::discriminant(&order);
-        if self.0.iter().filter(|&waiting| std::mem::discriminant(waiting) == kind).count() < limit {
-            self.0.push_back(order);
+        if self.waiting.iter().filter(|&waiting| std::mem::discriminant(waiting) == kind).count() < limit {
+            self.waiting.push_back(order);
         }
     }
 
     pub fn pop(&mut self) -> Option<Order> {
-        self.0.pop_front()
+        let order = self.waiting.pop_front()?;
+        let is_last = matches!(&order, Order::Save(record) if record.ending != Ending::Unfinished);
+        if is_last && self.unconfirmed.len() < MAX_UNSAVED {
+            self.unconfirmed.push(order.clone());
+        }
+        Some(order)
+    }
+
+    pub fn confirm(&mut self, ids: &[String]) {
+        self.unconfirmed.retain(|order| !matches!(order, Order::Save(record) if ids.contains(&record.id)));
+    }
+
+    /// For a new recorder.
+    pub fn send_again(&mut self) {
+        std::mem::take(&mut self.unconfirmed).into_iter().for_each(|order| self.push(order));
     }
 }

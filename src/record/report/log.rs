@@ -20,8 +20,11 @@ pub(super) fn events(record: &Record) -> Markup {
         Some(Row { time_s: entry.time_s, text: describe(&entry.what)?, is_fault })
     }));
     rows.extend(record.analysis.iter().filter(|span| span.state == Coverage::Off).map(|span| {
-        let length = minutes_and_seconds(span.to_s - span.from_s);
-        let text = format!("Analysis off for {length}: {}", span.reason.as_deref().unwrap_or_default());
+        let text = format!(
+            "Analysis off for {}: {}",
+            length(span.to_s - span.from_s),
+            span.reason.as_deref().unwrap_or_default()
+        );
         Row { time_s: span.from_s, text, is_fault: true }
     }));
     rows.sort_by(|a, b| a.time_s.total_cmp(&b.time_s));
@@ -40,6 +43,10 @@ pub(super) fn events(record: &Record) -> Markup {
             @for row in rows { tr .fault[row.is_fault] { th { (minutes_and_seconds(row.time_s)) } td { (row.text) } } }
         }
     }
+}
+
+fn length(seconds: f64) -> String {
+    if seconds < 60.0 { format!("{seconds:.1} s") } else { format!("{} min", minutes_and_seconds(seconds)) }
 }
 
 fn describe(what: &Happening) -> Option<String> {
@@ -63,7 +70,7 @@ pub(super) fn analysis(record: &Record) -> Markup {
             @for ((state, reason), seconds) in record.seconds_by_coverage() {
                 tr {
                     th { (format!("{state:?}")) }
-                    td { (minutes_and_seconds(seconds)) @if let Some(reason) = reason { " · " (reason) } }
+                    td { (length(seconds)) @if let Some(reason) = reason { " · " (reason) } }
                 }
             }
             tr { th { "Set at the start" } td { (switches.join(", ")) } }

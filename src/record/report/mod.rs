@@ -11,9 +11,9 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::picture::jpeg;
 use crate::model::card::Mode;
-use crate::procedure::Arm;
 use crate::procedure::event::Happening;
 use crate::procedure::record::{Ending, Lesion, Record, Subject};
+use crate::procedure::{Arm, ENDS_AFTER};
 use crate::time::minutes_and_seconds;
 
 /// Enough for a third of an A4 page's width at 240 dots an inch.
@@ -51,7 +51,7 @@ pub(super) fn page(record: &Record, thumbnails: &Thumbnails) -> String {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (record.study_id.as_ref().map_or(record.id.as_str(), |id| id.as_str())) " · " (heading) }
-                style { (PreEscaped(include_str!("page.css"))) }
+                style { (PreEscaped(include_str!("page.css"))) (footer(record)) }
             }
             body {
                 h1 { (heading) }
@@ -69,6 +69,12 @@ pub(super) fn page(record: &Record, thumbnails: &Thumbnails) -> String {
         }
     };
     page.into_string()
+}
+
+/// Names the record on each printed page. Its id holds nothing that means anything in CSS.
+fn footer(record: &Record) -> PreEscaped<String> {
+    let content = format!(r#""{} · page " counter(page) " of " counter(pages)"#, record.id);
+    PreEscaped(format!("@page {{ @bottom-right {{ content: {content}; font: 8pt system-ui; color: #56616d; }} }}"))
 }
 
 fn identity(record: &Record) -> Markup {
@@ -100,6 +106,10 @@ fn warnings(record: &Record) -> impl Iterator<Item = &'static str> {
             "This record is not closed. The procedure is still running, or the cart failed during it.",
         ),
         (record.ending == Ending::Full, "This record reached its limit. The procedure goes on in the next one."),
+        (
+            record.longest_outside_s >= ENDS_AFTER.as_secs_f64(),
+            "The scope was out for over two minutes. Check that this record is of one patient.",
+        ),
         (record.arm_changed, "The study arm was changed during the procedure. The list of events says when."),
         (is_simulated, "The model learned from simulated images, so its findings may say nothing of a patient."),
     ];
