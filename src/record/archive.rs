@@ -35,6 +35,8 @@ const RETRY_VIDEO_AFTER: Duration = Duration::from_secs(5);
 pub enum StoreError {
     #[error("the disk is full")]
     Full,
+    #[error("the folder is missing, and so is its parent; is its disk mounted?")]
+    Missing,
     /// Only the kind is kept, since a message may quote the folder's name, and so the study id.
     #[error("{0}")]
     Disk(io::ErrorKind),
@@ -46,6 +48,7 @@ impl From<io::Error> for StoreError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::Full,
+            io::ErrorKind::NotFound => Self::Missing,
             kind => Self::Disk(kind),
         }
     }

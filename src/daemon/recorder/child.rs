@@ -131,7 +131,7 @@ fn save_all(archive: &mut Archive, unsaved: Vec<Unsaved>) -> (Vec<Unsaved>, Repo
     let storage = match outcome {
         Ok(()) => Storage::Working,
         Err(StoreError::Full) => Storage::DiskFull,
-        Err(StoreError::Disk(_) | StoreError::Video(_)) => Storage::Failed,
+        Err(StoreError::Missing | StoreError::Disk(_) | StoreError::Video(_)) => Storage::Failed,
     };
     (failed, Report { storage, cause: outcome.err().map(|error| error.to_string()), stored })
 }
