@@ -12,3 +12,4 @@ pub mod program;
 pub mod scheduling;
 pub mod systemd;
 pub mod withhold;
+pub mod workers;

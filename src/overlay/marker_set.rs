@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::patch::Patch;
 use crate::findings::MAX_FINDINGS;
+use crate::pixels::band::Band;
 use crate::pixels::format::Layout;
 use crate::pixels::frame::{Frame, FrameMut};
 use crate::pixels::geometry::{Point, Rect, Shift};
@@ -52,14 +53,15 @@ impl MarkerSet {
         self.lesions.iter().map(shift).collect()
     }
 
+    /// What there is to draw, each with its shift.
+    pub fn patches_at(&self, shifts: &[Option<Shift>]) -> impl Iterator<Item = (&Patch, Shift)> {
+        let markers = self.lesions.iter().zip(shifts).filter_map(|(marker, &shift)| Some((&marker.patch, shift?)));
+        markers.chain(shifts.iter().any(Option::is_some).then_some((&self.key, Shift::zero())))
+    }
+
     pub fn apply_at(&self, shifts: &[Option<Shift>], frame: &mut FrameMut) {
-        for (marker, &shift) in self.lesions.iter().zip(shifts) {
-            if let Some(shift) = shift {
-                marker.patch.apply_shifted(frame, shift);
-            }
-        }
-        if shifts.iter().any(Option::is_some) {
-            self.key.apply(frame);
+        for (patch, shift) in self.patches_at(shifts) {
+            patch.draw_shifted(&mut Band::whole(frame), shift);
         }
     }
 

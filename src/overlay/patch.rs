@@ -3,9 +3,13 @@
 pub(super) mod label_cache;
 mod line;
 
+use std::ops::Range;
+
+use euclid::default::Vector2D;
 use tiny_skia::Pixmap;
 
 use super::shape::Shape;
+use crate::pixels::band::{Band, Overlay};
 use crate::pixels::format::{Byte, Layout};
 use crate::pixels::frame::FrameMut;
 use crate::pixels::geometry::{Rect, Shift};
@@ -16,7 +20,8 @@ struct Run {
     plane: usize,
     row: usize,
     column: usize,
-    length: usize,
+    /// Its part of the patch's `keep` and `ink`.
+    bytes: Range<usize>,
 }
 
 /// Made for one layout, with any strides. A byte that no shape covers is left as it is.
@@ -25,7 +30,9 @@ pub struct Patch {
     layout: Option<Layout>,
     /// Nothing outside this is touched. Its edges are even, or colour would bleed past them.
     clip: Rect,
-    runs: Vec<Run>,
+    /// In the order of drawing. Each list is of one plane and goes from top to bottom, so that a band's runs can be
+    /// found by bisection.
+    runs: Vec<Vec<Run>>,
     /// For each byte of each run, in order: how much of the old value stays, out of 255, and what is added.
     keep: Vec<u8>,
     ink: Vec<u8>,
@@ -64,44 +71,68 @@ impl Patch {
 
     /// Draws nothing on a frame of another layout.
     pub fn apply(&self, frame: &mut FrameMut) {
-        self.apply_shifted(frame, Shift::zero());
+        self.draw(&mut Band::whole(frame));
+    }
+
+    /// Whether [`Self::draw_shifted`] may change any of these rows of the frame.
+    pub fn touches_shifted(&self, rows: Range<u32>, shift: Shift) -> bool {
+        self.runs_in(rows, whole_groups(shift)).next().is_some()
     }
 
     /// Moved by whole chroma groups, and cut off where that takes it out of its clip.
-    pub fn apply_shifted(&self, frame: &mut FrameMut, shift: Shift) {
-        if self.layout != Some(frame.layout) {
+    pub fn draw_shifted(&self, band: &mut Band, shift: Shift) {
+        if self.layout != Some(band.frame) {
             return;
         }
-        let shift = (shift / 2.0).round().cast::<isize>() * 2;
-        let planes = frame.layout.format.planes();
-        let mut done = 0;
-        let bounds: [_; 3] = std::array::from_fn(|index| {
-            let plane = &planes[index.min(planes.len() - 1)];
+        let shift = whole_groups(shift);
+        for runs in self.runs_in(band.rows(), shift) {
+            let index = runs[0].plane;
+            let plane = &band.frame.format.planes()[index];
             let columns = plane.row_bytes(self.clip.min_x()) as isize..plane.row_bytes(self.clip.max_x()) as isize;
-            let rows = plane.rows(self.clip.min_y()) as isize..plane.rows(self.clip.max_y()) as isize;
-            (
-                columns,
-                rows,
-                shift.x / plane.width as isize * plane.bytes.len() as isize,
-                shift.y / plane.height as isize,
-            )
-        });
-        for run in &self.runs {
-            let (columns, rows, across, down) = &bounds[run.plane];
-            let row = run.row as isize + down;
-            let start = run.column as isize + across;
-            let (from, to) = (start.max(columns.start), (start + run.length as isize).min(columns.end));
-            if rows.contains(&row) && from < to {
-                let first = done + (from - start) as usize;
-                let bytes =
-                    &mut frame.planes[run.plane][row as usize * frame.strides[run.plane]..][from as usize..to as usize];
-                for ((byte, &keep), &ink) in bytes.iter_mut().zip(&self.keep[first..]).zip(&self.ink[first..]) {
-                    // Division by 255, rounded, in a form that vectorises.
-                    let kept = u16::from(*byte) * u16::from(keep) + 128;
-                    *byte = (((kept + (kept >> 8)) >> 8) as u8).saturating_add(ink);
+            let across = shift.x / plane.width as isize * plane.bytes.len() as isize;
+            let down = (shift.y - band.top as isize) / plane.height as isize;
+            for run in runs {
+                let start = run.column as isize + across;
+                let from = start.max(columns.start);
+                let to = (start + run.bytes.len() as isize).min(columns.end);
+                if from < to {
+                    let first = run.bytes.start + (from - start) as usize;
+                    let row = run.row.wrapping_add_signed(down) * band.pixels.strides[index];
+                    let bytes = &mut band.pixels.planes[index][row..][from as usize..to as usize];
+                    blend(bytes, &self.keep[first..], &self.ink[first..]);
                 }
             }
-            done += run.length;
+        }
+    }
+
+    /// The runs that `shift` takes into these rows of the frame and leaves within the clip. No slice is empty.
+    fn runs_in(&self, rows: Range<u32>, shift: Vector2D<isize>) -> impl Iterator<Item = &[Run]> {
+        let top = rows.start.max(self.clip.min_y());
+        let bottom = rows.end.min(self.clip.max_y());
+        let lists = if top < bottom { &self.runs[..] } else { &[] };
+        lists.iter().filter_map(move |runs| {
+            let plane = &self.layout?.format.planes()[runs[0].plane];
+            let down = shift.y / plane.height as isize;
+            let [top, bottom] = [top, bottom].map(|y| plane.rows(y) as isize - down);
+            // Most lists lie wholly above or below a band, and bisecting them would only miss the cache.
+            if runs[0].row as isize >= bottom || (runs[runs.len() - 1].row as isize) < top {
+                return None;
+            }
+            let above = |row: isize| runs.partition_point(|run| (run.row as isize) < row);
+            Some(&runs[above(top)..above(bottom)]).filter(|found| !found.is_empty())
+        })
+    }
+
+    /// Makes a run of the last `length` bytes of `keep` and `ink`, or adds them to the run that ends at `column`.
+    fn push_run(&mut self, plane: usize, row: usize, column: usize, length: usize) {
+        let run = Run { plane, row, column, bytes: self.keep.len() - length..self.keep.len() };
+        let is_above = |last: &Run| last.plane == plane && last.row <= row;
+        let Some(runs) = self.runs.last_mut().filter(|runs| runs.last().is_some_and(is_above)) else {
+            return self.runs.push(vec![run]);
+        };
+        match runs.last_mut() {
+            Some(last) if (last.row, last.column + last.bytes.len()) == (row, column) => last.bytes.end += length,
+            _ => runs.push(run),
         }
     }
 
@@ -130,16 +161,33 @@ impl Patch {
                         self.keep.push((255.5 - alpha) as u8);
                         self.ink.push((ink + 0.5) as u8);
                     }
-                    match self.runs.last_mut() {
-                        Some(run) if (run.plane, run.row, run.column + run.length) == (index, row, column) => {
-                            run.length += plane.bytes.len()
-                        }
-                        _ => self.runs.push(Run { plane: index, row, column, length: plane.bytes.len() }),
-                    }
+                    self.push_run(index, row, column, plane.bytes.len());
                     x += across;
                 }
             }
         }
+    }
+}
+
+impl Overlay for Patch {
+    fn touches(&self, rows: Range<u32>) -> bool {
+        self.touches_shifted(rows, Shift::zero())
+    }
+
+    fn draw(&self, band: &mut Band) {
+        self.draw_shifted(band, Shift::zero());
+    }
+}
+
+fn whole_groups(shift: Shift) -> Vector2D<isize> {
+    (shift / 2.0).round().cast::<isize>().to_untyped() * 2
+}
+
+fn blend(bytes: &mut [u8], keep: &[u8], ink: &[u8]) {
+    for ((byte, &keep), &ink) in bytes.iter_mut().zip(keep).zip(ink) {
+        // Division by 255, rounded, in a form that vectorises.
+        let kept = u16::from(*byte) * u16::from(keep) + 128;
+        *byte = (((kept + (kept >> 8)) >> 8) as u8).saturating_add(ink);
     }
 }
 

@@ -89,6 +89,10 @@ impl Layout {
         Self { format: PixelFormat::Rgb, colour: Colour::RGB, width, height }
     }
 
+    pub fn bgrx(width: u32, height: u32) -> Self {
+        Self { format: PixelFormat::Bgrx, ..Self::rgb(width, height) }
+    }
+
     pub fn rect(&self) -> Rect {
         euclid::rect(0, 0, self.width, self.height)
     }

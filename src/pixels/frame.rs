@@ -2,6 +2,7 @@
 
 use image::RgbImage;
 
+use super::band::Band;
 use super::format::{Byte, Layout, PixelFormat};
 use super::geometry::Rect;
 
@@ -115,8 +116,23 @@ impl<'a> FrameMut<'a> {
         FrameMut { layout, planes, strides: self.strides }
     }
 
+    /// From top to bottom, in bands of `rows`, which is even.
+    pub fn bands(&mut self, rows: u32) -> impl Iterator<Item = Band<'_>> {
+        let frame = self.layout;
+        let strides = self.strides;
+        let mut rest = self.planes.each_mut().map(|plane| &mut **plane);
+        (0..frame.height).step_by(rows as usize).map(move |top| {
+            let planes = std::array::from_fn(|index| {
+                let length = frame.format.planes().get(index).map_or(0, |plane| plane.rows(rows) * strides[index]);
+                rest[index].split_off_mut(..length.min(rest[index].len())).unwrap_or_default()
+            });
+            let layout = Layout { height: rows.min(frame.height - top), ..frame };
+            Band { frame, top, pixels: FrameMut { layout, planes, strides } }
+        })
+    }
+
     /// The rows of one plane, without their padding.
-    fn rows_mut(&mut self, index: usize) -> impl Iterator<Item = &mut [u8]> {
+    pub fn rows_mut(&mut self, index: usize) -> impl Iterator<Item = &mut [u8]> {
         let plane = &self.layout.format.planes()[index];
         let length = plane.row_bytes(self.layout.width);
         let rows = plane.rows(self.layout.height);
@@ -128,12 +144,18 @@ impl<'a> FrameMut<'a> {
         for (index, plane) in self.layout.format.planes().iter().enumerate() {
             let mut rows = self.rows_mut(index);
             let Some(first) = rows.next() else { continue };
-            for (to, byte) in first.iter_mut().zip(plane.bytes.iter().cycle()) {
+            for (to, byte) in first.iter_mut().zip(plane.bytes) {
                 *to = match *byte {
                     Byte::All(component) => components[component],
                     Byte::Luma(_) => components[0],
                     Byte::Padding => u8::MAX,
                 };
+            }
+            // Doubling what is filled is many times faster than filling byte by byte.
+            let mut filled = plane.bytes.len();
+            while filled < first.len() {
+                first.copy_within(..filled.min(first.len() - filled), filled);
+                filled *= 2;
             }
             rows.for_each(|row| row.copy_from_slice(first));
         }

@@ -2,6 +2,7 @@ use endocart::findings::Reading;
 use endocart::model::card::{Card, MarkerShape, Mode};
 use endocart::overlay::{self, MarkerStyle, Message, Placement, StatusText, Style, Tone};
 use endocart::pixels::format::Layout;
+use endocart::pixels::frame::FrameBuf;
 use endocart::pixels::geometry::Shift;
 use endocart::scene::free_space::FreeSpace;
 use fastrand::Rng;
@@ -99,4 +100,27 @@ fn a_wall_without_a_tumour_and_a_patch_for_another_layout_draw_nothing() {
     )
     .apply(&mut (&mut smaller).into());
     assert!(smaller.iter().all(|&value| value == 0));
+}
+
+#[test]
+fn drawing_band_by_band_gives_what_drawing_the_whole_frame_does() {
+    let (card, mut rng) = (card(), Rng::with_seed(14));
+    for _ in 0..60 {
+        let mut frame = Padded::noise(&mut rng);
+        let mut banded = frame.pixels();
+        let (layout, mut whole) = (banded.layout, FrameBuf::copy_of(&banded.view()));
+        let finding = round_finding(rng.f32() * 200.0, rng.f32() * 150.0, 20.0 + rng.f32() * 60.0, &[0.0, 1.0]);
+        let reading = Reading { findings: [finding].into_iter().collect(), ..Reading::default() };
+        let markers = overlay::markers(&Style::default(), &card, &reading, layout, random_area(&mut rng, layout));
+        let shifts = [Some(Shift::new(rng.f32() - 0.5, rng.f32() - 0.5) * 80.0)];
+        markers.apply_at(&shifts, &mut whole.view_mut());
+        for mut band in banded.bands(2 * rng.u32(1..12)) {
+            for (patch, shift) in markers.patches_at(&shifts) {
+                if patch.touches_shifted(band.rows(), shift) {
+                    patch.draw_shifted(&mut band, shift);
+                }
+            }
+        }
+        assert!(banded.view().to_rgb() == whole.view().to_rgb(), "{layout:?}");
+    }
 }

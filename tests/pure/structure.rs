@@ -117,10 +117,11 @@ fn the_pipeline_reads_no_clock_and_no_file() {
     }
 }
 
-/// Every file that names a lock or a channel that can block, and who takes it. A video thread is capture, display,
-/// the watchdog or the heartbeat.
-const LOCKS: [(&str, &str); 18] = [
+/// Every file that names a lock or a channel that can block, and who takes it. A video thread is capture, display
+/// or one of its helpers, the watchdog or the heartbeat.
+const LOCKS: [(&str, &str); 19] = [
     ("daemon/video_path/mailbox.rs", "video threads only"),
+    ("os/workers.rs", "the display thread and its helpers"),
     ("video/capture/attempt.rs", "`deliver`: capture threads only; reports: ordinary threads only"),
     ("video/capture/pipeline.rs", "`Stream`: the capture thread, once frames flow"),
     ("video/capture/stream.rs", "the capture thread only"),

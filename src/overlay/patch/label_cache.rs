@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Patch, Run};
+use super::Patch;
 use crate::overlay::shape::{Ink, Shape};
 use crate::pixels::format::Layout;
 use crate::pixels::geometry::Point;
@@ -64,17 +64,15 @@ impl LabelCache {
 impl Patch {
     /// What the shift takes past the frame's top or left edge is left out; drawing clips the rest.
     fn append(&mut self, other: &Self, layout: Layout, [across, down]: [isize; 2]) {
-        let mut done = 0;
-        for run in &other.runs {
+        for run in other.runs.iter().flatten() {
             let plane = &layout.format.planes()[run.plane];
             let column = run.column as isize + across / plane.width as isize * plane.bytes.len() as isize;
-            let cut = column.min(0).unsigned_abs().min(run.length);
+            let kept = run.bytes.start + column.min(0).unsigned_abs().min(run.bytes.len())..run.bytes.end;
             if let Some(row) = run.row.checked_add_signed(down / plane.height as isize) {
-                self.runs.push(Run { plane: run.plane, row, column: column.max(0) as usize, length: run.length - cut });
-                self.keep.extend_from_slice(&other.keep[done + cut..done + run.length]);
-                self.ink.extend_from_slice(&other.ink[done + cut..done + run.length]);
+                self.keep.extend_from_slice(&other.keep[kept.clone()]);
+                self.ink.extend_from_slice(&other.ink[kept.clone()]);
+                self.push_run(run.plane, row, column.max(0) as usize, kept.len());
             }
-            done += run.length;
         }
     }
 }

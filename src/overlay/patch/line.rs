@@ -5,7 +5,7 @@
 
 use tiny_skia::PathSegment;
 
-use super::{Patch, Run};
+use super::Patch;
 use crate::overlay::shape::{EDGE_OPACITY, Shape};
 use crate::pixels::format::{Byte, Layout};
 use crate::pixels::geometry::{Point, Rect};
@@ -44,7 +44,7 @@ impl Patch {
                         x += across;
                     }
                     let row = rect.min_y() as usize / down + y;
-                    self.runs.push(Run { plane: index, row, column, length: self.keep.len() - before });
+                    self.push_run(index, row, column, self.keep.len() - before);
                 }
             }
         }
