@@ -142,7 +142,7 @@ mod tests {
     const PERIOD: Duration = Duration::from_millis(20);
 
     fn script() -> Script {
-        Script::new(PERIOD, Duration::from_millis(600))
+        Script::new(PERIOD, Duration::from_millis(240))
     }
 
     /// 600 frames, of which 100..500 count, through a box that is given by each frame's delay and marker.

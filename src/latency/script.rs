@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
-/// A lesion is followed by at least this long without one, so that a box has forgotten it by the next.
-const REST: Duration = Duration::from_millis(650);
+/// A lesion is followed by at least this long without one, so that a box has forgotten it by the next and must
+/// confirm that afresh. An endocart remembers a lesion for 800 ms.
+const REST: Duration = Duration::from_millis(1000);
 /// The lengths of the rests repeat after this many episodes.
 const EPISODES: usize = 12;
 

@@ -78,9 +78,9 @@ fn the_code_survives_what_video_gear_does_and_none_of_it_passes_for_a_marker() {
             scope.spawn(move || {
                 let mut links = cable();
                 links.sensor += &format!(" ! {mishap}");
-                let measured = report(&links.measure(1.5, &AT_ONCE)).measured;
+                let measured = report(&links.measure(2.0, &AT_ONCE)).measured;
                 let Frames { returned, unreadable, reordered, .. } = measured.frames;
-                assert_eq!((returned, unreadable, reordered, measured.lesions.missed), (90, 0, 0, 1), "{mishap}");
+                assert_eq!((returned, unreadable, reordered, measured.lesions.missed), (120, 0, 0, 1), "{mishap}");
             });
         }
     });
