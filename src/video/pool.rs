@@ -11,9 +11,17 @@ pub(super) struct Pool(gst::BufferPool);
 
 impl Pool {
     pub fn new(format: &Format) -> Result<Self, VideoError> {
+        Self::with(Some(&format.caps), format.info.size())
+    }
+
+    pub fn of_bytes(length: usize) -> Result<Self, VideoError> {
+        Self::with(None, length)
+    }
+
+    fn with(caps: Option<&gst::Caps>, length: usize) -> Result<Self, VideoError> {
         let pool = gst::BufferPool::new();
         let mut settings = pool.config();
-        settings.set_params(Some(&format.caps), format.info.size() as u32, 0, 0);
+        settings.set_params(caps, length as u32, 0, 0);
         pool.set_config(settings)?;
         pool.set_active(true)?;
         Ok(Self(pool))

@@ -25,8 +25,8 @@ const POLL_INTERVAL_WITH_EVENTS: Duration = Duration::from_secs(1);
 /// A source is opened afresh when it has given no good frame for this long, or this many periods if that is longer.
 const STALLED_AFTER: Duration = Duration::from_secs(1);
 const STALLED_AFTER_PERIODS: u32 = 5;
-/// Some dongles take seconds over their first frame.
-const REOPEN_IF_NO_FIRST_FRAME_AFTER: Duration = Duration::from_secs(5);
+/// Some dongles take five seconds over their first frame, and start again when they are reopened.
+const REOPEN_IF_NO_FIRST_FRAME_AFTER: Duration = Duration::from_secs(10);
 
 pub(super) enum Report {
     /// No call has hung so far.

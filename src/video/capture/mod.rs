@@ -2,6 +2,7 @@
 
 mod attempt;
 pub(crate) mod backlog;
+mod cached;
 mod convert;
 mod deinterlace;
 mod device;

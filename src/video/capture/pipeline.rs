@@ -1,22 +1,27 @@
 //! Runs a source once and hands over its frames.
 //!
-//! The pipeline ends in a bare pad of ours. An `appsink` would keep a reference to each buffer, and
-//! drawing would then cost a copy.
+//! The pipeline ends in a bare pad of ours. An `appsink` would put a queue in front of us, in which lag could build.
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use gstreamer as gst;
 use gstreamer::prelude::*;
 use gstreamer_video::VideoMeta;
 use parking_lot::Mutex;
 
-use super::device::{Reception, offer};
+use super::cached::CachedCopies;
+use super::device::{Device, Quirks, Reception, offer};
 use super::source::{DEVICE_FILTER, OUTLET, RAW, SOURCE_ELEMENT, Source};
 use super::stream::{FlowStats, Stream};
 use crate::config;
 use crate::video::buffer::{VideoFrame, native_caps};
 use crate::video::{VideoError, element, failure, outcome_on};
+
+/// Longer than `v4l2src` takes to follow a change of the signal.
+const V4L2_PAUSES_WITHIN: Duration = Duration::from_millis(400);
+const PAUSE_POLL: Duration = Duration::from_millis(2);
 
 /// How a source that is not live is played.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +76,8 @@ impl Capture {
             settings: settings.clone(),
             caps: None,
             normaliser: None,
+            quirks: v4l2_source(&pipeline).and_then(|source| quirks_of(&source)).unwrap_or_default(),
+            copies: CachedCopies::default(),
             segment: gst::FormattedSegment::new(),
             last: None,
             stats: stats.clone(),
@@ -146,9 +153,28 @@ impl Capture {
 
 impl Drop for Capture {
     fn drop(&mut self) {
+        // Before GStreamer 1.20.5, stopping `v4l2src` while it follows a change of the signal can crash the process.
+        // So its thread is first left to pause by itself, which it does when its next buffer is refused.
+        if let Some(source) = v4l2_source(&self.pipeline).and_then(|source| source.static_pad("src")) {
+            let _ = self.pad.set_active(false);
+            let began = Instant::now();
+            while source.task_state() == gst::TaskState::Started && began.elapsed() < V4L2_PAUSES_WITHIN {
+                std::thread::sleep(PAUSE_POLL);
+            }
+        }
         let _ = self.pipeline.set_state(gst::State::Null);
         let _ = self.pad.set_active(false);
     }
+}
+
+/// That of a device, or one in a configured pipeline.
+fn v4l2_source(pipeline: &gst::Pipeline) -> Option<gst::Element> {
+    pipeline.iterate_all_by_element_factory_name("v4l2src").into_iter().flatten().next()
+}
+
+fn quirks_of(v4l2_source: &gst::Element) -> Option<Quirks> {
+    let path = v4l2_source.property::<Option<String>>("device")?;
+    Some(Device::open(Path::new(&path)).ok()?.quirks)
 }
 
 fn inlet(

@@ -9,6 +9,8 @@ use parking_lot::Mutex;
 
 use super::Pace;
 use super::backlog::Backlog;
+use super::cached::CachedCopies;
+use super::device::Quirks;
 use super::normalise::Normaliser;
 use crate::config;
 use crate::time::{AtomicTimestamp, Clock};
@@ -94,6 +96,8 @@ pub(super) struct Stream {
     pub caps: Option<gst::Caps>,
     /// Made from the caps and the first buffer that has them.
     pub normaliser: Option<Normaliser>,
+    pub quirks: Quirks,
+    pub copies: CachedCopies,
     pub segment: gst::FormattedSegment<gst::ClockTime>,
     /// When the last frame was handed over, and its position.
     pub last: Option<(Instant, Duration)>,
@@ -110,9 +114,12 @@ impl Stream {
         }
         let normaliser = match (&mut self.normaliser, &self.caps) {
             (Some(normaliser), _) => normaliser,
-            (empty, Some(caps)) => {
-                empty.insert(Normaliser::new(caps, &buffer, &self.settings, self.shows_both_fields)?)
-            }
+            (empty, Some(caps)) => empty.insert(Normaliser::new(
+                &self.quirks.corrected(caps),
+                &buffer,
+                &self.settings,
+                self.shows_both_fields,
+            )?),
             (None, None) => return Err(VideoError::Unsupported("the source does not say what it sends".into())),
         };
         let arrived = Instant::now();
@@ -125,6 +132,7 @@ impl Stream {
         let start = start.or(last.map(|last| last + period)).unwrap_or_default();
         let age = running.zip(stamp).map_or(Duration::ZERO, |(now, stamp)| now.saturating_sub(stamp).into());
         let made = arrived.checked_sub(age).unwrap_or(arrived).min(self.stats.queue.lock().made_by.unwrap_or(arrived));
+        let buffer = if self.quirks.is_uncached { self.copies.copy(buffer)? } else { buffer };
         let normalised = normaliser.normalise(buffer, |buffer, periods| {
             let later = period * periods;
             let now = Instant::now();

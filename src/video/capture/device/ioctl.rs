@@ -12,7 +12,8 @@ use rustix::ioctl::{Opcode, opcode};
 pub const CAN_CAPTURE: u32 = 0x1 | 0x1000;
 pub const INPUT_HAS_TIMINGS: u32 = 0x2;
 pub const INPUT_HAS_STANDARDS: u32 = 0x4;
-pub const NO_POWER_OR_SIGNAL: u32 = 0x1 | 0x2;
+pub const NO_POWER: u32 = 0x1;
+pub const NO_SIGNAL: u32 = 0x2;
 pub const NO_LOCK: u32 = 0x100 | 0x400 | 0x10000;
 /// The rate is 1000/1001 of what the pixel clock gives.
 pub const REDUCED_RATE: u32 = 0x4;
@@ -24,7 +25,7 @@ const EDID_BLOCK: usize = 128;
 pub struct Capability {
     pub driver: [u8; 16],
     pub card: [u8; 32],
-    _bus: [u8; 32],
+    pub bus: [u8; 32],
     _version_and_all_capabilities: [u32; 2],
     pub capabilities: u32,
     _reserved: [u32; 3],

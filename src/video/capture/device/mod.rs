@@ -6,6 +6,7 @@ mod edid;
 mod ioctl;
 mod list;
 pub(super) mod offer;
+mod quirks;
 
 use std::fmt;
 use std::fs::File;
@@ -15,6 +16,7 @@ use std::path::Path;
 
 pub(super) use list::stable_path;
 pub use list::{CaptureDevice, capture_devices};
+pub(super) use quirks::Quirks;
 
 use super::outage::{Fault, Outage};
 use crate::config::{self, Input};
@@ -49,6 +51,7 @@ pub(super) struct Device {
     input: u32,
     /// Whether the driver tells of a change, so that it need seldom be asked.
     pub has_events: bool,
+    pub quirks: Quirks,
 }
 
 impl Device {
@@ -60,10 +63,12 @@ impl Device {
             }
             _ => Fault::new(Outage::NoDevice, format!("{error}; `endocart devices` lists those that there are")),
         })?;
-        if !ioctl::capability(&file).is_ok_and(|found| found.capabilities & ioctl::CAN_CAPTURE != 0) {
+        let capability = ioctl::capability(&file).ok().filter(|found| found.capabilities & ioctl::CAN_CAPTURE != 0);
+        let Some(capability) = capability else {
             return Err(Fault::new(Outage::NoDevice, "it captures no video; `endocart devices` lists those that do"));
-        }
-        Ok(Self { input: ioctl::selected_input(&file).unwrap_or(0), file, has_events: false })
+        };
+        let quirks = Quirks::of(&text(&capability.driver), &text(&capability.bus));
+        Ok(Self { input: ioctl::selected_input(&file).unwrap_or(0), file, has_events: false, quirks })
     }
 
     /// Selects the configured input, and gives it an EDID if it takes one and has none.
@@ -108,7 +113,7 @@ impl Device {
                 Err(_) => {}
             }
         }
-        if input.status & ioctl::NO_POWER_OR_SIGNAL != 0 {
+        if self.quirks.lacks_signal(input.status) {
             return Err(Outage::NoSignal);
         }
         if input.status & ioctl::NO_LOCK != 0 {
