@@ -54,6 +54,7 @@ put 644 usr/share/endocart/profiles config/*.toml
 put 644 usr/lib/systemd/system systemd/*.service
 install -D -m 644 systemd/endocart.sysusers "$root/usr/lib/sysusers.d/endocart.conf"
 put 644 usr/lib/udev/rules.d packaging/*.rules
+put 644 usr/lib/modprobe.d packaging/endocart-nvidia-drm.conf
 put 644 $doc README.md CHANGELOG.md LICENSE
 put 644 $doc/docs docs/*.md docs/*.png
 put 644 $doc/engines engines/*.toml

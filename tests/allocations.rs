@@ -1,4 +1,4 @@
-//! Counts what the daemon allocates on the two threads that move the picture, while it draws markers.
+//! Counts what the daemon allocates on the threads that move the picture, while it draws markers.
 //!
 //! This program is the daemon, with its allocators counted. Rust's must stay idle. GStreamer takes small
 //! headers from C's for every buffer, so there only blocks that could hold a picture count.
@@ -27,7 +27,7 @@ fn count(counter: &AtomicUsize) {
     let mut name = [0_u8; 16];
     // SAFETY: the kernel writes at most 16 bytes.
     unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
-    if name.starts_with(b"display\0") || name.starts_with(b"camera:") {
+    if name.starts_with(b"display") || name.starts_with(b"camera:") {
         counter.fetch_add(1, Ordering::Relaxed);
     }
 }
@@ -98,17 +98,17 @@ fn is_quiet() -> bool {
 
 fn test() -> ExitCode {
     let screen = Screen::polyp().image;
-    for (name, filters) in [
-        ("drawn on a copy", "identity"),
-        ("drawn in place", "videoconvert ! video/x-raw,format=UYVY"),
-        ("converted", "videoconvert ! video/x-raw,format=NV16"),
-        ("deinterlaced", "capssetter caps=video/x-raw,interlace-mode=interleaved"),
+    for (name, filters, sink) in [
+        ("copied", "identity", "fakesink"),
+        ("scaled to BGRx", "identity", "video/x-raw,format=BGRx,width=500,height=400 ! fakesink"),
+        ("converted", "videoconvert ! video/x-raw,format=NV16", "fakesink"),
+        ("deinterlaced", "capssetter caps=video/x-raw,interlace-mode=interleaved", "fakesink"),
     ] {
         println!("{name}");
         let config = format!(
             "capture.pipeline = 'filesrc location=screen.png ! pngdec ! videoconvert ! video/x-raw,format=YUY2 \
              ! imagefreeze name=camera is-live=true ! video/x-raw,framerate=30/1 ! {filters}'\n\
-             display.pipeline = 'fakesink'\nsound.enabled = false\nlatency.max_result_age_ms = 1000"
+             display.pipeline = '{sink}'\nsound.enabled = false\nlatency.max_result_age_ms = 1000"
         );
         let folder = tempfile::tempdir().unwrap().into();
         let mut setup = Setup::with(std::env::current_exe().unwrap(), folder, &config).screen(&screen);

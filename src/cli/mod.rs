@@ -2,6 +2,7 @@
 
 mod analyze;
 mod bench;
+mod blank_colour;
 mod check;
 mod ctl;
 mod demo;
@@ -65,6 +66,8 @@ pub enum Command {
     RecorderProcess { request: String },
     #[command(hide = true)]
     Manual { folder: PathBuf },
+    #[command(hide = true)]
+    BlankColour(ConfigArg),
 }
 
 #[derive(clap::Args)]
@@ -108,6 +111,7 @@ impl Command {
             Self::AnalysisProcess { request } => crate::daemon::analysis::child::run(&request),
             Self::RecorderProcess { request } => crate::daemon::recorder::child::run(&request),
             Self::Manual { folder } => manual::write(&folder),
+            Self::BlankColour(config) => blank_colour::print(&config),
         }
     }
 }

@@ -8,14 +8,26 @@ use serde::{Deserialize, Serialize};
 use super::ValueError;
 use crate::text::KeyError;
 
+/// The default key colour. Green and blue lie too near the colours of the markers.
+const MAGENTA: [u8; 3] = [255, 0, 255];
+
 /// Either `pipeline`, or the keys that steer the default output.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Display {
     pub pipeline: Option<String>,
     /// The kernel's name for a socket, such as `HDMI-A-1`, in any letter case.
     pub connector: Option<String>,
     pub mode: Option<DisplayMode>,
+    /// False sends the overlay alone, on `key_colour`, for a downstream keyer.
+    pub picture: bool,
+    pub key_colour: [u8; 3],
+}
+
+impl Default for Display {
+    fn default() -> Self {
+        Self { pipeline: None, connector: None, mode: None, picture: true, key_colour: MAGENTA }
+    }
 }
 
 /// A monitor mode as people write it: `1920x1080@59.94`, or `1920x1080` to let the rate follow the source.
@@ -31,6 +43,11 @@ impl Display {
     /// Whether a key asks for a monitor that we drive ourselves.
     pub fn names_a_monitor(&self) -> bool {
         self.connector.is_some() || self.mode.is_some()
+    }
+
+    /// The colour that stands in for the picture, if that is not shown.
+    pub fn key(&self) -> Option<[u8; 3]> {
+        (!self.picture).then_some(self.key_colour)
     }
 
     pub(super) fn check(&self) -> Result<(), KeyError> {

@@ -30,7 +30,7 @@ use crate::model::card::Mode;
 use crate::overlay::Labels;
 use crate::text::{self, KeyError};
 use crate::time::MaxAge;
-use crate::time::budgets::{DEFAULT_MAX_RESULT_AGE_MS, DEFAULT_MAX_VIDEO_MS};
+use crate::time::budgets::{self, DEFAULT_MAX_RESULT_AGE_MS};
 
 pub const DEFAULT_DEVICE: &str = "/dev/video0";
 /// Read when no file is named, if it exists.
@@ -72,7 +72,8 @@ pub enum ModeSetting {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Latency {
-    pub max_video_ms: u64,
+    /// `None` follows the source's and the monitor's rates.
+    pub max_video_ms: Option<u64>,
     pub max_result_age_ms: u64,
 }
 
@@ -84,7 +85,7 @@ pub struct Control {
 
 impl Default for Latency {
     fn default() -> Self {
-        Self { max_video_ms: DEFAULT_MAX_VIDEO_MS, max_result_age_ms: DEFAULT_MAX_RESULT_AGE_MS }
+        Self { max_video_ms: None, max_result_age_ms: DEFAULT_MAX_RESULT_AGE_MS }
     }
 }
 
@@ -102,8 +103,14 @@ impl Default for Control {
 }
 
 impl Latency {
+    /// The limit at 60 Hz.
     pub fn max_video(&self) -> Duration {
-        Duration::from_millis(self.max_video_ms)
+        self.max_video_at(None, None)
+    }
+
+    /// The limit for frames that take `transfer` on the cable, on a monitor that refreshes every `refresh`.
+    pub fn max_video_at(&self, transfer: Option<Duration>, refresh: Option<Duration>) -> Duration {
+        self.max_video_ms.map_or(budgets::max_video(transfer, refresh), Duration::from_millis)
     }
 
     pub fn max_result_age(&self) -> MaxAge {
@@ -171,7 +178,9 @@ impl Config {
         KeyError::check_range("markers.scale", self.markers.scale, 0.5..=3.0)?;
         KeyError::check_range("sound.volume", self.sound.volume, 0.0..=1.0)?;
         KeyError::check_range("inference.threads", self.inference.threads, 1..=256)?;
-        KeyError::check_range("latency.max_video_ms", self.latency.max_video_ms, 1..=10_000)?;
+        if let Some(limit) = self.latency.max_video_ms {
+            KeyError::check_range("latency.max_video_ms", limit, 1..=10_000)?;
+        }
         KeyError::check_range("latency.max_result_age_ms", self.latency.max_result_age_ms, 1..=10_000)?;
         KeyError::check_range("markers.confirm_ms", self.markers.confirm_ms, 0..=2000)?;
         KeyError::check_range("markers.back_on_after_s", self.markers.back_on_after_s, 1..=3600)?;

@@ -57,9 +57,9 @@ pub struct Status {
     pub study: StudyStatus,
     pub frames: FrameCounts,
     pub results: AnalysisCounts,
-    /// From a frame's capture until the display has taken it.
+    /// From a frame's capture until the monitor has flipped to it, or a sink has taken it.
     pub video_delay_ms: Option<Spread>,
-    /// From a frame's capture until the display has taken the first frame that shows its markers.
+    /// From a frame's capture until the first frame with its markers is shown.
     pub marker_delay_ms: Option<Spread>,
     pub analysis_pid: Option<u32>,
     pub uptime_s: u64,

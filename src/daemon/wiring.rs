@@ -89,6 +89,7 @@ pub fn start(parts: Parts) -> anyhow::Result<Running> {
     let watchdog =
         spawner.essential("watchdog", move |stop| watchdog::run(watchdog, clock, &stats, &mode_changes, stop))?;
 
+    let is_keyed = screen.is_keyed();
     let display = DisplayThread {
         clock,
         latency: startup.latency,
@@ -125,7 +126,7 @@ pub fn start(parts: Parts) -> anyhow::Result<Running> {
         capture.run(&source, &capture_settings, stop)
     })?;
 
-    let mut status = StatusThread { observer: observer.clone(), layout: layout_out, layer: status_in };
+    let mut status = StatusThread { observer: observer.clone(), layout: layout_out, layer: status_in, is_keyed };
     spawner.optional(Component::Status, move |stop| status.run(stop));
 
     let Observer { settings, switchboard, analysis, .. } = observer.clone();

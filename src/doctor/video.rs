@@ -12,10 +12,14 @@ const LIST: &str = "copy its line from `sudo endocart devices` into the configur
 
 pub fn examine(machine: &Machine, config: &Config, is_running: bool) -> Vec<Check> {
     let inventory = Inventory::take();
-    let mut checks = elements(machine, config);
-    checks.extend(
-        [capture(config, &inventory), monitor(config, &inventory, is_running), pedal(config)].into_iter().flatten(),
-    );
+    let mut checks = elements(config);
+    let others = [
+        capture(config, &inventory),
+        monitor(config, &inventory, is_running),
+        heartbeat(machine, config),
+        pedal(config),
+    ];
+    checks.extend(others.into_iter().flatten());
     checks
 }
 
@@ -27,18 +31,13 @@ fn uses_a_monitor(config: &Config) -> bool {
     config.display.pipeline.is_none() && (config.display.names_a_monitor() || !has_desktop())
 }
 
-fn elements(machine: &Machine, config: &Config) -> Vec<Check> {
+fn elements(config: &Config) -> Vec<Check> {
     const TOPIC: Topic = Topic("GStreamer");
-    let monitor = uses_a_monitor(config);
-    let nvidia = machine.is_jetson();
     let chimes = config.sound.enabled && config.sound.pipeline.is_none();
     // Each with its package, whether this cart uses it, and what is lost without it, if not the picture.
     let wanted = [
         ("videoconvert", "gstreamer1.0-plugins-base", true, None),
         ("v4l2src", "gstreamer1.0-plugins-good", uses_a_device(config), None),
-        ("kmssink", "gstreamer1.0-plugins-bad", monitor && !nvidia, None),
-        ("nvvidconv", "nvidia-l4t-gstreamer", monitor && nvidia, None),
-        ("nvdrmvideosink", "nvidia-l4t-gstreamer", monitor && nvidia, None),
         ("alsasink", "gstreamer1.0-alsa", chimes, Some("there is no chime")),
         ("avdec_h264", "gstreamer1.0-libav", true, Some("most recordings cannot be read")),
     ];
@@ -105,11 +104,25 @@ fn monitor(config: &Config, Inventory { cards, .. }: &Inventory, is_running: boo
     let lacking = config.display.mode.filter(|&wanted| !connector.modes.iter().any(|mode| mode.is(wanted)));
     Some(match lacking {
         Some(mode) => TOPIC.failure(format!("{} has no mode {mode}", connector.name), "take `mode` out of [display]"),
+        None if !card.is_atomic => TOPIC.failure(
+            format!("the driver {} has no atomic mode setting", card.driver),
+            "under [display], set: pipeline = \"kmssink force-modesetting=true\"",
+        ),
         None if card.is_held && !is_running => TOPIC.failure(
             format!("another program holds {}", card.device.display()),
             format!("stop it; `sudo fuser -v {}` names it", card.device.display()),
         ),
         None => TOPIC.ok(format!("{} on {}, which prefers {}", connector.name, card.driver, connector.modes[0])),
+    })
+}
+
+/// The kernel drives such a pin without complaint, and cannot see that nothing comes out.
+fn heartbeat(machine: &Machine, config: &Config) -> Option<Check> {
+    (machine.is_jetson() && config.bypass.line.is_some()).then(|| {
+        Topic("heartbeat").warning(
+            "since JetPack 6 a header pin stays dead until the pinmux makes it a GPIO output, and no program can tell",
+            "measure 10 Hz on the pin while the picture is live; if there is none, see \"Bypass heartbeat\" in docs/signals.md",
+        )
     })
 }
 

@@ -72,6 +72,7 @@ messages! {
     ModelStopped model_stopped "the model stopped and is being restarted",
     NoResults no_results "no results in time to be drawn",
     PassThrough pass_through "picture only, after repeated crashes; restart the service",
+    InputDelayed input_delayed "the picture reaches the cart too late for markers",
     StatusStale status_stale "the status is not being updated",
 
     Colon colon "Colonoscopy",

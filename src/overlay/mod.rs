@@ -20,7 +20,7 @@ pub use inset::inset;
 pub use labels::{Labels, Message};
 pub use marker_set::{MarkerSet, Shifts};
 pub use markers::markers;
-pub use notice::{banner, notice};
+pub use notice::{banner, notice, notice_beside};
 pub use patch::Patch;
 pub use placement::{Placement, StatusPlace};
 pub use setup::setup_page;

@@ -6,7 +6,9 @@ use super::labels::Message;
 use super::patch::Patch;
 use super::placement::Placement;
 use super::shape::{AMBER, NAVY, WHITE};
+use super::status::{StatusText, Tone, status};
 use super::style::{Style, unit};
+use crate::pixels::format::Layout;
 use crate::pixels::frame::FrameMut;
 use crate::pixels::geometry::Point;
 
@@ -17,6 +19,18 @@ pub fn banner(style: &Style, message: Message, placement: &Placement) -> Patch {
     let middle = Point::new(space.center().x, space.min.y + 130.0 * unit);
     let text = style.text(style.message(message), 64.0 * unit, 0.9 * space.width());
     Patch::new(text.centred(middle, AMBER), placement.layout, placement.banner_area())
+}
+
+/// A notice in the place of the status, for a keyer's output. `last` is where that was, if there has been a picture.
+pub fn notice_beside(
+    style: &Style,
+    layout: Layout,
+    last: Option<Placement>,
+    headline: Message,
+    advice: Message,
+) -> Patch {
+    let placement = last.filter(|last| last.layout == layout).unwrap_or(Placement::along_the_foot(layout));
+    status(style, &StatusText::new(headline, Tone::Warning, [style.message(advice).into()]), &placement).text
 }
 
 /// Replaces the whole picture with a notice.

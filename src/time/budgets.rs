@@ -16,8 +16,21 @@ const fn seconds(seconds: u64) -> Duration {
 
 // The picture
 
-/// The default of `[latency] max_video_ms`: from a frame's capture until the display has taken it.
-pub const DEFAULT_MAX_VIDEO_MS: u64 = 50;
+/// The limit on a frame's delay at 60 Hz, from its capture until it is on screen: a period on the cable, one for the
+/// cart's own work, and one until the monitor's next refresh.
+pub const MAX_VIDEO_AT_60_HZ: Duration = ms(50);
+const PERIOD_AT_60_HZ: Duration = Duration::from_nanos(16_666_667);
+/// That of 24 Hz. A slower source or monitor earns no more time, since its picture does lag.
+const LONGEST_PERIOD: Duration = Duration::from_nanos(41_666_667);
+
+/// The default of `[latency] max_video_ms`. It grows by as much as a frame's time on the cable, and the monitor's
+/// period, are longer than at 60 Hz.
+pub fn max_video(transfer: Option<Duration>, refresh: Option<Duration>) -> Duration {
+    let extra =
+        |period: Option<Duration>| period.unwrap_or_default().min(LONGEST_PERIOD).saturating_sub(PERIOD_AT_60_HZ);
+    MAX_VIDEO_AT_60_HZ + extra(transfer) + extra(refresh)
+}
+
 /// How long late frames are skipped in the hope of a newer one, before they are shown under VIDEO DELAYED.
 pub const SKIP_LATE_FRAMES_FOR: Duration = ms(100);
 /// How long VIDEO DELAYED stays after the last late frame, so that it can be read.
@@ -30,6 +43,8 @@ pub const FIRST_FRAME_WITHIN: Duration = seconds(1);
 pub const MONITOR_HUNG_AFTER: Duration = seconds(1);
 /// The same for a window, a pipeline or a monitor that is changing its mode. It is also the most for any monitor.
 pub const DISPLAY_STALLED_AFTER: Duration = seconds(3);
+/// A driver that refuses a frame ends the daemon, unless the monitor is reported gone or changed within this time.
+pub const UNPLUGGING_NOTICED_WITHIN: Duration = ms(700);
 
 // What is drawn on it
 

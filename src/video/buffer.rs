@@ -7,7 +7,7 @@ use gstreamer as gst;
 use gstreamer_video::prelude::*;
 use gstreamer_video::{
     VideoCapsBuilder, VideoColorMatrix, VideoColorPrimaries, VideoColorRange, VideoColorimetry, VideoFormat,
-    VideoFrameRef, VideoInfo, VideoMeta, VideoTransferFunction,
+    VideoFrameRef, VideoInfo, VideoTransferFunction,
 };
 
 use super::VideoError;
@@ -51,10 +51,16 @@ pub(super) struct Format {
     pub caps: gst::Caps,
     pub info: VideoInfo,
     pub layout: Layout,
+    /// How many of its frames the source sends in one buffer: two for woven fields.
+    frames_per_buffer: u32,
 }
 
 impl Format {
     pub fn new(caps: gst::Caps) -> Result<Arc<Self>, VideoError> {
+        Self::sent_in_groups(caps, 1)
+    }
+
+    pub fn sent_in_groups(caps: gst::Caps, frames_per_buffer: u32) -> Result<Arc<Self>, VideoError> {
         let info = VideoInfo::from_caps(&caps)?;
         let width = info.width();
         let height = info.height();
@@ -76,6 +82,7 @@ impl Format {
         Ok(Arc::new(Self {
             caps,
             info,
+            frames_per_buffer,
             layout: Layout { format, colour: Colour { matrix, full_range }, width, height },
         }))
     }
@@ -93,6 +100,11 @@ impl Format {
             VideoColorimetry::new(range, matrix, VideoTransferFunction::Bt709, VideoColorPrimaries::Bt709);
         let info = VideoInfo::builder(video_format(layout.format), layout.width, layout.height);
         Self::new(info.colorimetry(&colorimetry).par(aspect).fps(rate).build()?.to_caps()?)
+    }
+
+    /// A pixel's width over its height.
+    pub fn pixel_aspect(&self) -> f64 {
+        f64::from(self.info.par().numer()) / f64::from(self.info.par().denom())
     }
 
     /// The time from one frame to the next, if the rate is known.
@@ -132,6 +144,17 @@ pub struct VideoFrame {
 }
 
 impl VideoFrame {
+    /// A frame to paint on, as if from a source of this many frames a second.
+    pub fn generated(layout: Layout, hertz: i32) -> Result<Self, VideoError> {
+        gst::init().map_err(VideoError::Init)?;
+        Self::blank(Format::of(layout, 1.into(), hertz.into())?)
+    }
+
+    pub(super) fn blank(format: Arc<Format>) -> Result<Self, VideoError> {
+        let buffer = gst::Buffer::with_size(format.info.size())?;
+        Ok(Self { buffer, format, captured: Instant::now(), position: Duration::ZERO })
+    }
+
     pub fn layout(&self) -> Layout {
         self.format.layout
     }
@@ -144,16 +167,13 @@ impl VideoFrame {
         self.format.read(&self.buffer, look)
     }
 
-    /// Whether nobody else holds its memory, so that it can be drawn on where it is.
-    pub fn is_writable(&self) -> bool {
-        self.buffer.is_writable() && self.buffer.is_all_memory_writable()
+    /// How long the buffer that it came in took on the cable, if the rate is known.
+    pub fn transfer_time(&self) -> Option<Duration> {
+        Some(self.period()? * self.format.frames_per_buffer)
     }
 
-    /// Whether its rows lie where its caps alone would put them.
-    pub(super) fn is_plainly_laid_out(&self) -> bool {
-        let info = &self.format.info;
-        self.buffer
-            .meta::<VideoMeta>()
-            .is_none_or(|meta| meta.stride() == info.stride() && meta.offset() == info.offset())
+    /// Memory that somebody else holds is copied first.
+    pub fn write(&mut self, draw: impl FnOnce(&mut FrameMut)) -> Result<(), VideoError> {
+        self.format.write(&mut self.buffer, draw)
     }
 }

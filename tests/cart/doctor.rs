@@ -40,6 +40,21 @@ fn a_slow_and_hot_jetson_is_told_its_own_boards_fastest_mode() {
 }
 
 #[test]
+fn a_jetson_is_told_of_clocks_that_scale_and_of_a_display_driver_without_modeset() {
+    for (least, modeset, expected) in [("729600", "N", Verdict::Warning), ("1728000", "Y", Verdict::Ok)] {
+        let (_root, machine) = machine_with(&[
+            ("sys/firmware/devicetree/base/compatible", "nvidia,tegra234\0"),
+            ("sys/devices/system/cpu/cpu0/cpufreq/scaling_min_freq", least),
+            ("sys/devices/system/cpu/cpu0/cpufreq/scaling_max_freq", "1728000\n"),
+            ("sys/module/nvidia_drm/parameters/modeset", modeset),
+        ]);
+        let [_, _, clocks, driver] = &platform::examine(&machine)[..] else { panic!() };
+        assert_eq!([clocks.verdict, driver.verdict], [expected; 2]);
+        assert!(clocks.remedy.iter().all(|remedy| remedy.contains("jetson_clocks")));
+    }
+}
+
+#[test]
 fn a_gpu_that_the_sandbox_hides_or_bars_is_a_failure() {
     let (_root, machine) = machine_with(&[]);
     let nodes = [("/dev/nvmap", "video"), ("/dev/dri/renderD128", "render"), ("/dev/video0", "video")];
@@ -99,7 +114,7 @@ fn a_running_daemon_is_examined_and_its_bundle_names_no_patient() {
 
     let bundle = fs::read_to_string(cart.folder.path().join("b")).unwrap();
     assert!(
-        bundle.contains("max_video_ms = 50") && bundle.contains("frames shown") && !bundle.contains("Roe"),
+        bundle.contains("max_result_age_ms = 150") && bundle.contains("frames shown") && !bundle.contains("Roe"),
         "{bundle}"
     );
     assert!(stderr(&doctor()).contains("name a new file"));

@@ -7,6 +7,7 @@ mod analyze;
 mod check;
 mod config;
 mod controls;
+mod display;
 mod doctor;
 mod eus;
 mod faults;

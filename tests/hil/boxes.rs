@@ -47,6 +47,14 @@ impl Loop {
         }
     }
 
+    /// The box gets the rig's frames as MJPEG, and decodes them. The rig's encoding counts towards the delay.
+    #[allow(dead_code, reason = "only the benchmark uses it")]
+    pub fn compressed(mut self) -> Self {
+        self.stimulus = self.stimulus.replacen(" ! ", " ! jpegenc ! ", 1);
+        self.source = self.source.replacen("video/x-raw", "image/jpeg", 1) + " ! jpegdec";
+        self
+    }
+
     /// Pipes, which lose nothing, through a thread that is given each 320×180 RGB frame with its number and
     /// returns the frames to pass on.
     pub fn relay(mut pass: impl FnMut(usize, Vec<u8>) -> Vec<Vec<u8>> + Send + 'static) -> Self {

@@ -135,7 +135,7 @@ impl Daemon {
         let mut composition = Composition::new(at(now), max_age, is_delayed, &self.status, self.markers.as_ref());
         let mut frame = self.screen.image.clone();
         composition.place_markers(&Frame::from(&frame));
-        composition.draw(&mut (&mut frame).into());
+        composition.apply(&mut (&mut frame).into());
         Some(frame)
     }
 }

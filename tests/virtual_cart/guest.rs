@@ -1,7 +1,7 @@
-//! A computer in QEMU: systemd, the kernel's `vivid` capture device, a monitor, a USB keyboard and a disk.
+//! A computer in QEMU: systemd, the kernel's `vivid` capture device, two graphics cards, a USB keyboard and a disk.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
@@ -13,14 +13,22 @@ use serde_json::{Value, json};
 
 /// An emulated processor on a busy machine is very slow.
 const PATIENCE: Duration = Duration::from_secs(300);
-/// The masked services only fill caches, and take long over it.
+/// The masked services only fill caches, and take long over it. The second graphics card waits for a test to load its
+/// driver.
 const KERNEL_ARGUMENTS: &str = "console=tty1 console=ttyS0 quiet mitigations=off no_timer_check cryptomgr.notests \
     systemd.mask=systemd-hwdb-update.service systemd.mask=ldconfig.service \
-    systemd.mask=systemd-journal-catalog-update.service systemd.mask=serial-getty@ttyS0.service";
+    systemd.mask=systemd-journal-catalog-update.service systemd.mask=serial-getty@ttyS0.service \
+    modprobe.blacklist=virtio_gpu";
+/// QEMU's names for the two graphics cards.
+pub const FIRST_CARD: &str = "bochs";
+pub const SECOND_CARD: &str = "virtio";
 
 pub struct Guest {
     /// Holds `console.log`, the last picture that a test waited for, and `share`, which is `/share` in the guest.
     pub folder: PathBuf,
+    /// The card whose monitor [`Self::screen`] looks at.
+    pub watched: &'static str,
+    sockets: tempfile::TempDir,
     agent: BufReader<UnixStream>,
     qmp: BufReader<UnixStream>,
     jobs: u32,
@@ -59,7 +67,7 @@ impl Guest {
         };
         let (agent, qmp) = (connect("agent"), connect("qmp"));
         let spare = processors.contains(&"-icount").then(|| connect("spare").into_inner());
-        let mut guest = Self { folder, agent, qmp, jobs: 0, qemu: Some(qemu) };
+        let mut guest = Self { folder, watched: FIRST_CARD, sockets, agent, qmp, jobs: 0, qemu: Some(qemu) };
         guest.qmp("qmp_capabilities", json!({}));
         guest.qmp("cont", json!({}));
         if let Some(spare) = spare {
@@ -105,7 +113,7 @@ impl Guest {
     /// What the monitor shows now.
     pub fn screen(&mut self) -> RgbImage {
         let file = self.folder.join("screen.ppm");
-        self.qmp("screendump", json!({ "filename": file }));
+        self.qmp("screendump", json!({ "filename": file, "device": self.watched }));
         let ppm = fs::read(file).unwrap();
         let fields: Vec<_> = ppm.splitn(5, u8::is_ascii_whitespace).collect();
         let side = |field| str::from_utf8(fields[field]).unwrap().parse().unwrap();
@@ -127,6 +135,26 @@ impl Guest {
             }
             std::thread::sleep(Duration::from_millis(250));
         }
+    }
+
+    /// Puts a monitor of this size on the second card, in place of the one there. The guest's driver gets an
+    /// interrupt and a new EDID, and the connector stays "connected". QEMU does that for a VNC viewer that resizes.
+    pub fn swap_monitor(&mut self, width: u16, height: u16) {
+        const NO_SECURITY: u8 = 1;
+        const SHARED: u8 = 1;
+        const SET_DESKTOP_SIZE: u8 = 251;
+        let mut viewer = UnixStream::connect(self.sockets.path().join("vnc")).unwrap();
+        viewer.set_read_timeout(Some(PATIENCE)).unwrap();
+        let size = [width.to_be_bytes(), height.to_be_bytes()].concat();
+        let one_screen = [&[SET_DESKTOP_SIZE, 0], &size[..], &[1, 0], &[0; 8], &size[..], &[0; 4]].concat();
+        // The handshake of RFC 6143, as the length of each message from the server and the answer to it.
+        for (length, answer) in [(12, &b"RFB 003.008\n"[..]), (2, &[NO_SECURITY]), (4, &[SHARED]), (24, &one_screen)] {
+            viewer.read_exact(&mut vec![0; length]).unwrap();
+            viewer.write_all(answer).unwrap();
+        }
+        // QEMU closes its end once it has read all of this.
+        viewer.shutdown(std::net::Shutdown::Write).unwrap();
+        let _ = viewer.read_to_end(&mut Vec::new());
     }
 
     /// Loses whatever has not reached the disk, and boots again.
@@ -227,7 +255,9 @@ fn qemu(folder: &Path, sockets: &Path) -> Command {
         .args(["-drive", &format!("file={image}/disk,format=raw,if=virtio,snapshot=on")])
         .args(["-virtfs", "local,path=share,mount_tag=share,security_model=none"])
         // So little memory rules out the modes past 1360×768, which are too slow to fill.
-        .args(["-device", "bochs-display,vgamem=8M,xres=1280,yres=720", "-device", "lsi53c895a"])
+        .args(["-device", &format!("bochs-display,id={FIRST_CARD},vgamem=8M,xres=1280,yres=720")])
+        .args(["-device", &format!("virtio-gpu-pci,id={SECOND_CARD},xres=640,yres=480")])
+        .args(["-vnc", &format!("unix:{sockets}/vnc,display={SECOND_CARD}"), "-device", "lsi53c895a"])
         .args(["-device", "qemu-xhci", "-device", "usb-kbd,id=pedal"])
         .args(["-serial", "file:console.log", "-serial", &format!("unix:{sockets}/agent,server=on,wait=off")])
         .args(["-qmp", &format!("unix:{sockets}/qmp,server=on,wait=off")])

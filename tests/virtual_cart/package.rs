@@ -49,6 +49,7 @@ fn a_cart_is_installed_upgraded_abused_and_purged() {
     for signal in ["KILL", "STOP"] {
         recover_from(&mut guest, signal);
     }
+    show_the_key_colour_while_down(&mut guest);
     purge(&mut guest);
 }
 
@@ -122,6 +123,18 @@ fn recover_from(guest: &mut Guest, signal: &str) {
     let seconds = guest.run(&script);
     std::fs::write(guest.folder.join(format!("recovery-{signal}.txt")), seconds).unwrap();
     guest.until_screen(&format!("markers after SIG{signal}"), is_marked);
+}
+
+/// Black would hide the processor's picture behind a keyer.
+fn show_the_key_colour_while_down(guest: &mut Guest) {
+    let key_pixels = |screen: &RgbImage| screen.pixels().filter(|pixel| pixel.0 == [255, 0, 255]).count();
+    guest.write(&format!("{DROP_IN}/hold.conf"), HOLD);
+    guest.run("echo 'display.picture = false' >>/etc/endocart/cart.toml; systemctl daemon-reload");
+    guest.run("systemctl restart endocart-screen");
+    guest.until_screen("markers on the key colour", |screen| is_marked(screen) && key_pixels(screen) > 250_000);
+    guest.run("touch /run/hold; kill -KILL $(systemctl show -P MainPID endocart)");
+    guest.until_screen("the key colour alone", |screen| key_pixels(screen) == screen.pixels().len());
+    guest.run(&format!("rm -r /run/hold {DROP_IN}; systemctl daemon-reload"));
 }
 
 fn purge(guest: &mut Guest) {

@@ -4,15 +4,19 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use image::RgbImage;
 
-use crate::guest::{Guest, until};
+use crate::guest::{FIRST_CARD, Guest, SECOND_CARD, until};
 
 /// `vivid`'s numbers for its signals.
 const VGA: u32 = 0;
+const SD_480P: u32 = 2;
+const SD_576P: u32 = 4;
 const HD_720P: u32 = 6;
+const HD_720P30: u32 = 7;
 const HD_1080I: u32 = 13;
 /// The colours of its bars, in order, with 1 for full strength.
 const BARS: [[u8; 3]; 8] = [[1, 1, 1], [1, 1, 0], [0, 1, 1], [0, 1, 0], [1, 0, 1], [1, 0, 0], [0, 0, 1], [0, 0, 0]];
 const CONNECTOR: &str = "/sys/class/drm/card0-Virtual-1/status";
+const SECOND_CONNECTOR: &str = "/sys/class/drm/card1-Virtual-2/status";
 const DRIVER: &str = "/sys/bus/platform/drivers/vivid";
 
 struct Cart(MutexGuard<'static, Guest>);
@@ -27,6 +31,8 @@ impl Cart {
             Mutex::new(guest)
         });
         let mut cart = Self(GUEST.lock().unwrap_or_else(PoisonError::into_inner));
+        cart.0.watched = FIRST_CARD;
+        cart.0.run(&format!("[ ! -e {SECOND_CONNECTOR} ] || echo off >{SECOND_CONNECTOR}"));
         cart.0.run(&format!("echo detect >{CONNECTOR}; modprobe -r vivid; modprobe vivid; udevadm settle"));
         cart.send(VGA);
         cart
@@ -43,9 +49,10 @@ impl Cart {
     /// `settings` are further lines of TOML, with dotted keys.
     fn start(&mut self, settings: &str) {
         let unhurried = if settings.contains("latency.") { "" } else { "latency.max_video_ms = 10000" };
+        let small = if settings.contains("display.") { "" } else { "display.mode = '640x480'" };
         self.0.run(&format!(
             "systemctl stop cart 2>/dev/null || true
-             cat >/etc/endocart/cart.toml <<'END'\nmodels.colon = 'off'\ndisplay.mode = '640x480'\n{unhurried}\n{settings}\nEND
+             cat >/etc/endocart/cart.toml <<'END'\nmodels.colon = 'off'\n{small}\n{unhurried}\n{settings}\nEND
              systemd-run --collect -u cart -E G_DEBUG=fatal-criticals -E HOME=/root -p StandardError=truncate:/share/log endocart run"
         ));
     }
@@ -61,6 +68,25 @@ impl Cart {
         })
     }
 
+    /// For a source of this shape, on a monitor in this mode.
+    #[track_caller]
+    fn shows_bars_in(&mut self, mode: (u32, u32), shape: f32, when: &str) {
+        let width = (mode.1 as f32 * shape).min(mode.0 as f32) as u32;
+        let middle = |bar: u32| ((mode.0 - width) / 2 + width * (2 * bar + 1) / 16, mode.1 / 3);
+        self.0.until_screen(&format!("bars {when}"), |screen| {
+            let has_bar = |bar: u32| is_near(screen, middle(bar), BARS[bar as usize].map(|on| on * 191));
+            screen.dimensions() == mode && (0..8).all(has_bar)
+        });
+    }
+
+    fn status(&mut self) -> serde_json::Value {
+        serde_json::from_str(&self.0.run("endocart status --json")).unwrap()
+    }
+
+    fn process(&mut self) -> String {
+        self.0.run("systemctl show -P MainPID cart")
+    }
+
     /// Runs `cause`, and waits for the notice, for `words` in the log and for that `signal` in the status.
     #[track_caller]
     fn suffers(&mut self, cause: &str, words: &str, signal: &str) {
@@ -68,8 +94,7 @@ impl Cart {
         self.0.run(cause);
         self.logs(before, words);
         self.0.until_screen(words, |screen| (0..8).all(|bar| is_near(screen, (80 * bar + 40, 100), [16, 24, 48])));
-        let status: serde_json::Value = serde_json::from_str(&self.0.run("endocart status --json")).unwrap();
-        assert_eq!(status["signal"], signal, "{cause}");
+        assert_eq!(self.status()["signal"], signal, "{cause}");
     }
 
     #[track_caller]
@@ -98,9 +123,9 @@ impl Drop for Cart {
     }
 }
 
-/// `videoconvert` is darker by up to 6. Reading BT.709 as BT.601, or one range as the other, is off by 16 somewhere.
+/// `vivid` rounds its bars by up to a level itself. Reading BT.709 as BT.601, or one range as the other, is off by 16 somewhere.
 fn is_near(screen: &RgbImage, (x, y): (u32, u32), colour: [u8; 3]) -> bool {
-    screen.get_pixel_checked(x, y).is_some_and(|pixel| pixel.0.iter().zip(colour).all(|(a, b)| a.abs_diff(b) <= 7))
+    screen.get_pixel_checked(x, y).is_some_and(|pixel| pixel.0.iter().zip(colour).all(|(a, b)| a.abs_diff(b) <= 3))
 }
 
 #[test]
@@ -154,6 +179,82 @@ fn a_device_is_waited_for_given_an_edid_and_followed_to_another_number() {
     assert_eq!(cart.0.run(&format!("echo vivid.0 >{DRIVER}/bind; udevadm settle; ls /dev/video*")), "/dev/video1");
     cart.send(VGA);
     cart.shows_bars("under another number");
+}
+
+#[test]
+fn ten_format_changes_take_one_process_and_leak_no_framebuffer() {
+    let mut cart = Cart::new();
+    cart.start("display.connector = 'Virtual-1'");
+    cart.shows_bars_in((1280, 720), 4.0 / 3.0, "before the changes");
+    let process = cart.process();
+    let held =
+        format!("ls /proc/{process}/fd | wc -l; grep -c 'allocated by = display' /sys/kernel/debug/dri/0/framebuffer");
+    let held_at_first = cart.0.run(&held);
+    let signals = [
+        (HD_720P, "1280×720 at 25", (1280, 720), 16.0 / 9.0),
+        (SD_576P, "720×576 at 50", (1280, 720), 4.0 / 3.0),
+        (HD_1080I, "1920×1080 at 50", (1360, 768), 16.0 / 9.0),
+        (SD_480P, "720×480 at", (1280, 720), 4.0 / 3.0),
+        (VGA, "640×480 at", (1280, 720), 4.0 / 3.0),
+    ];
+    for (number, (signal, name, mode, shape)) in signals.repeat(2).into_iter().enumerate() {
+        let before = cart.log().len();
+        cart.send(signal);
+        cart.logs(before, &format!("showing {name}"));
+        cart.shows_bars_in(mode, shape, &format!("after change {number}"));
+    }
+    assert_eq!((cart.process(), cart.0.run(&held)), (process, held_at_first));
+}
+
+#[test]
+fn a_first_frame_that_takes_five_seconds_is_waited_for_under_a_notice() {
+    let mut cart = Cart::new();
+    cart.set("percentage_of_dropped_buffers=100");
+    cart.start("");
+    cart.0.until_screen("a notice before the first frame", |screen| is_near(screen, (40, 100), [16, 24, 48]));
+    let process = cart.process();
+    // The notice comes a second after the start.
+    cart.0.run("sleep 4.5; v4l2-ctl -c percentage_of_dropped_buffers=0");
+    cart.shows_bars("after five seconds");
+    assert!(cart.process() == process && !cart.log().contains("no video"));
+}
+
+#[test]
+fn the_picture_follows_a_monitor_to_another_card_and_a_swap_that_only_a_uevent_tells_of() {
+    let mut cart = Cart::new();
+    cart.start("display.picture = true");
+    cart.shows_bars_in((1280, 720), 4.0 / 3.0, "on the first card");
+    let process = cart.process();
+    cart.0.run(&format!("modprobe virtio_gpu; udevadm settle; echo detect >{SECOND_CONNECTOR}; sleep 1"));
+    assert!(!cart.log().contains("Virtual-2"), "a second monitor has taken the picture");
+    cart.0.run(&format!("echo off >{CONNECTOR}"));
+    cart.0.watched = SECOND_CARD;
+    cart.shows_bars_in((640, 480), 4.0 / 3.0, "on the second card");
+    // No other mode has this one's shape.
+    cart.0.swap_monitor(720, 720);
+    cart.shows_bars_in((720, 720), 4.0 / 3.0, "on another monitor");
+    assert_eq!(cart.process(), process);
+}
+
+#[test]
+fn sources_of_25_and_30_hertz_whose_frames_are_a_period_old_are_not_called_delayed() {
+    let mut cart = Cart::new();
+    for signal in [HD_720P, HD_720P30] {
+        cart.0.run("systemctl stop cart 2>/dev/null || true");
+        cart.send(signal);
+        // Frames are stamped at their start, as on a CSI bridge.
+        cart.set("timestamp_source=1");
+        cart.start("latency.max_result_age_ms = 150");
+        cart.shows_bars(&format!("of signal {signal}"));
+        cart.0.run("sleep 1");
+        let before = cart.status();
+        cart.0.run("sleep 4");
+        let after = cart.status();
+        let more = |count: &str| after["frames"][count].as_u64().unwrap() - before["frames"][count].as_u64().unwrap();
+        println!("{after}");
+        assert!(more("shown") >= 100 && more("late") == 0, "{after}");
+        assert!(after["video_delay_ms"]["p50"].as_f64().unwrap() > 30.0, "{after}");
+    }
 }
 
 #[test]

@@ -132,7 +132,7 @@ pub fn time(analyser: &mut Analyser, style: &Style, stage: &Stage, frames: u32) 
         let mut composition = Composition::new(time, MaxAge(Duration::MAX), false, &status, last_markers.as_ref());
         composition.place_markers(&frame.view());
         stopwatch.lap(|times| &mut times.motion);
-        composition.draw(&mut frame.view_mut());
+        composition.apply(&mut frame.view_mut());
         let markers = overlay::markers(style, &analyser.card, &outcome.reading, layout, target.area);
         stopwatch.lap(|times| &mut times.drawing);
         last_markers =

@@ -23,11 +23,12 @@ pub struct StatusThread {
     /// Of the newest frame.
     pub layout: Output<Option<Layout>>,
     pub layer: Input<StatusLayer>,
+    pub is_keyed: bool,
 }
 
 impl StatusThread {
     pub fn run(&mut self, stop: &Stop) -> anyhow::Result<()> {
-        let mut renderer = StatusRenderer::default();
+        let mut renderer = StatusRenderer::new(self.is_keyed);
         loop {
             fault_injection::checkpoint("status");
             let snapshot = self.observer.snapshot();

@@ -27,6 +27,11 @@ pub struct StatusRenderer {
 }
 
 impl StatusRenderer {
+    /// `is_keyed` is as in [`StatusLayer`].
+    pub fn new(is_keyed: bool) -> Self {
+        Self { layer: StatusLayer { is_keyed, ..StatusLayer::default() }, ..Self::default() }
+    }
+
     /// `layout` is that of the newest frame. `setup_facts` is called only while the set-up page is open.
     pub fn update(
         &mut self,
@@ -82,7 +87,18 @@ impl StatusRenderer {
         let style = &self.layer.style;
         let stale = StatusText::new(Message::AnalysisOff, Tone::Warning, [style.message(Message::StatusStale).into()]);
         self.layer.stale_status = Arc::new(overlay::status(style, &stale, placement));
-        self.layer.video_delayed = Arc::new(overlay::banner(style, Message::VideoDelayed, placement));
+        self.layer.video_delayed = Arc::new(if self.layer.is_keyed {
+            overlay::notice_beside(
+                style,
+                placement.layout,
+                Some(*placement),
+                Message::AnalysisOff,
+                Message::InputDelayed,
+            )
+        } else {
+            overlay::banner(style, Message::VideoDelayed, placement)
+        });
+        self.layer.placement = Some(*placement);
     }
 
     fn render_status(&mut self, text: StatusText, placement: &Placement, has_moved: bool) {

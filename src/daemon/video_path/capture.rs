@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use triple_buffer::{Input, Output};
 
-use super::mailbox::Mailbox;
+use super::mailbox::{Arrival, Mailbox};
 use super::stats::VideoStats;
 use crate::config;
 use crate::daemon::exchange::{self, FrameInfo};
@@ -18,6 +19,10 @@ use crate::pixels::frame::Frame;
 use crate::scene::thumbnail::Thumbnail;
 use crate::time::{Clock, Timestamp};
 use crate::video::{self, Source, VideoFrame};
+
+/// How long analysis waits, at most, for the display to be done with a frame. They would otherwise compete for the
+/// cores and the memory, and the picture comes first.
+const DISPLAY_HEAD_START: Duration = Duration::from_millis(2);
 
 /// A frame that is to be surveyed.
 #[derive(Clone, Default)]
@@ -72,7 +77,7 @@ impl CaptureThread {
         if has_panicked.load(Relaxed) { Err(Panicked("capture".into()).into()) } else { Ok(()) }
     }
 
-    /// The display cannot draw on a frame while it is held here, so no model ever sees the overlay.
+    /// The display only reads a frame, so no model ever sees the overlay, and the picture need not wait for analysis.
     fn deliver(&mut self, frame: VideoFrame, is_recording: bool) {
         priority::raise_this_thread();
         fault_injection::checkpoint("capture");
@@ -80,35 +85,28 @@ impl CaptureThread {
         let captured = self.clock.at(frame.captured);
         // A recording is analysed by its own clock, as `analyze` does, however unevenly it is decoded.
         let time = if is_recording { Timestamp::START + frame.position } else { captured };
-        // The display draws on a copy of a read-only frame, so it need not wait for the reading below.
-        let display_goes_first = !frame.is_writable();
-        let read = frame.read(|pixels| {
-            if display_goes_first {
-                self.send_to_display(frame.clone());
-                // The kernel often wakes the display thread on this very core.
-                std::thread::yield_now();
-            }
+        // A buffer that is too short for its format is dropped. If they all are, the display says NO SIGNAL.
+        let _ = frame.read(|pixels| {
+            self.send_to_display(frame.clone());
+            self.mailbox.await_display(DISPLAY_HEAD_START);
             if let Some(analysis) = &mut self.analysis {
                 analysis.send(pixels, captured, time, frame.period());
             }
         });
-        // A buffer that is too short for its format is dropped. If they all are, the display says NO SIGNAL.
-        if read.is_ok() && !display_goes_first {
-            self.send_to_display(frame);
-        }
     }
 
     fn send_to_display(&self, frame: VideoFrame) {
         let period = frame.period();
-        if self.mailbox.put(frame) {
+        let time = self.clock.now();
+        if self.mailbox.put(Arrival { frame, time }) {
             self.stats.dropped.increment();
         }
-        self.stats.note_frame(self.clock.now(), period);
+        self.stats.note_frame(time, period);
     }
 }
 
 impl ToAnalysis {
-    fn send(&mut self, frame: &Frame, captured: Timestamp, time: Timestamp, period: Option<std::time::Duration>) {
+    fn send(&mut self, frame: &Frame, captured: Timestamp, time: Timestamp, period: Option<Duration>) {
         let route = self.router.route(self.routing.read(), time, frame.layout);
         if let Ok(target) = route.target {
             self.pictures.write(FrameInfo { captured, time, period, layout: frame.layout, target }, frame);

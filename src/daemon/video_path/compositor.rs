@@ -1,9 +1,11 @@
 //! Decides what is drawn on a frame, and draws it. This is where markers and the status expire. No I/O, no clock.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use super::layers::{MarkerLayer, StatusLayer};
 use crate::overlay::{Patch, Shifts};
+use crate::pixels::band::{Band, Overlay};
 use crate::pixels::frame::{Frame, FrameMut};
 use crate::pixels::geometry::Shift;
 use crate::time::budgets::STATUS_MAX_AGE;
@@ -29,6 +31,11 @@ impl<'a> Composition<'a> {
         markers: Option<&'a MarkerLayer>,
     ) -> Self {
         let banner = is_delayed.then_some(&*status.video_delayed);
+        if is_delayed && status.is_keyed {
+            // The picture on the monitor is on time, so markers that are placed on a late frame would lie beside
+            // their lesions.
+            return Self { markers: None, shifts: Shifts::new(), patches: [banner, None, None, None, None, None] };
+        }
         if !STATUS_MAX_AGE.is_fresh(status.updated, now) {
             // Without a true status nothing says what the markers mean, or whether they are switched on.
             let stale = &*status.stale_status;
@@ -75,12 +82,26 @@ impl<'a> Composition<'a> {
         self.shifts.iter().any(Option::is_some).then_some(layer.captured)
     }
 
-    pub fn draw(&self, frame: &mut FrameMut) {
-        if let Some((layer, _)) = self.markers {
-            layer.markers.apply_at(&self.shifts, frame);
-        }
-        for patch in self.patches.into_iter().flatten() {
-            patch.apply(frame);
+    /// Draws on a whole frame.
+    pub fn apply(&self, frame: &mut FrameMut) {
+        self.draw(&mut Band::whole(frame));
+    }
+
+    /// In the order of drawing.
+    fn all_patches(&self) -> impl Iterator<Item = (&Patch, Shift)> {
+        let markers = self.markers.iter().flat_map(|(layer, _)| layer.markers.patches_at(&self.shifts));
+        markers.chain(self.patches.iter().flatten().map(|&patch| (patch, Shift::zero())))
+    }
+}
+
+impl Overlay for Composition<'_> {
+    fn touches(&self, rows: Range<u32>) -> bool {
+        self.all_patches().any(|(patch, shift)| patch.touches_shifted(rows.clone(), shift))
+    }
+
+    fn draw(&self, band: &mut Band) {
+        for (patch, shift) in self.all_patches() {
+            patch.draw_shifted(band, shift);
         }
     }
 }

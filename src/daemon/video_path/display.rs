@@ -7,7 +7,8 @@ use triple_buffer::Output;
 
 use super::compositor::Composition;
 use super::layers::{MarkerLayer, StatusLayer};
-use super::mailbox::Mailbox;
+use super::mailbox::{Arrival, Mailbox};
+use super::pacing::Refresh;
 use super::stats::{VideoStats, signal_timeout};
 use super::timeliness::{FrameAction, Timeliness};
 use crate::config::Latency;
@@ -15,9 +16,10 @@ use crate::daemon::status::Signal;
 use crate::daemon::threads::Stop;
 use crate::os::{fault_injection, priority};
 use crate::overlay::{self, Message};
+use crate::pixels::band::NoOverlay;
 use crate::time::budgets::{FIRST_FRAME_WITHIN, NO_SIGNAL_AFTER, STATUS_MAX_AGE};
 use crate::time::{Clock, Timestamp};
-use crate::video::{Outage, Screen, VideoFrame};
+use crate::video::{Outage, Screen, Shown, VideoFrame};
 
 /// The longest that one round waits for a frame, so that the watchdog sees progress and a stop is noticed.
 const LONGEST_WAIT: Duration = Duration::from_millis(50);
@@ -40,6 +42,8 @@ struct History {
     /// When the frame was captured whose markers were last drawn.
     last_marked: Option<Timestamp>,
     first_shown: Option<Timestamp>,
+    /// `None` unless a monitor has flipped.
+    refresh: Option<Refresh>,
 }
 
 impl DisplayThread {
@@ -52,7 +56,7 @@ impl DisplayThread {
 
     fn show_until_stopped(&mut self, stop: &Stop) -> anyhow::Result<()> {
         let timeliness = Timeliness::new(self.latency.max_video());
-        let mut history = History { timeliness, last_marked: None, first_shown: None };
+        let mut history = History { timeliness, last_marked: None, first_shown: None, refresh: None };
         let mut notice_due = if self.shows_notices { self.clock.now() + FIRST_FRAME_WITHIN } else { Timestamp::NEVER };
         loop {
             self.stats.display_rounds.increment();
@@ -60,9 +64,10 @@ impl DisplayThread {
             // Read first, so that the last frame of a recording is still shown.
             let is_stopping = stop.is_requested();
             let wait = if is_stopping { Duration::ZERO } else { notice_due.since(self.clock.now()).min(LONGEST_WAIT) };
-            if let Some(frame) = self.mailbox.take(wait) {
+            if let Some(arrival) = self.mailbox.take(wait) {
+                let (frame, taken) = self.newest_for_next_refresh(arrival, history.refresh);
                 let timeout = signal_timeout(frame.period());
-                self.show(frame, &mut history)?;
+                self.show(frame, taken, &mut history)?;
                 if self.shows_notices {
                     notice_due = self.clock.now() + timeout;
                 }
@@ -76,10 +81,22 @@ impl DisplayThread {
         }
     }
 
-    fn show(&mut self, frame: VideoFrame, history: &mut History) -> anyhow::Result<()> {
+    /// Also gives the time at which the frame was taken. A wait in vain is part of the display's own time over it.
+    fn newest_for_next_refresh(&self, arrival: Arrival, refresh: Option<Refresh>) -> (VideoFrame, Timestamp) {
         let now = self.clock.now();
-        let age = frame.captured.elapsed();
-        let action = history.timeliness.judge(now, age);
+        let due = arrival.frame.period().map(|period| arrival.time + period);
+        let wait = refresh.zip(due).and_then(|(refresh, due)| refresh.wait_for_newer(now, due));
+        let Some(newer) = wait.and_then(|wait| self.mailbox.take(wait)) else { return (arrival.frame, now) };
+        self.stats.dropped.increment();
+        (newer.frame, self.clock.now())
+    }
+
+    fn show(&mut self, frame: VideoFrame, taken: Timestamp, history: &mut History) -> anyhow::Result<()> {
+        let now = self.clock.now();
+        let age = frame.captured.elapsed().saturating_sub(now.since(taken));
+        let limit = self.latency.max_video_at(frame.transfer_time(), history.refresh.map(|refresh| refresh.period));
+        history.timeliness.set_limit(limit);
+        let action = history.timeliness.judge(taken, age);
         if action == FrameAction::Skip {
             self.stats.dropped.increment();
             self.stats.late.increment();
@@ -97,21 +114,23 @@ impl DisplayThread {
             let _ = frame.read(|pixels| composition.place_markers(pixels));
         }
         let position = history.position(self.clock.at(frame.captured));
-        self.screen.show(frame, position, |pixels| composition.draw(pixels))?;
+        let shown = self.screen.present(frame, position, &composition)?;
 
-        let done = self.clock.now();
-        history.timeliness.display_took(done.since(now));
-        let delay = age + done.since(now);
         self.stats.shown.increment();
+        let Some(done) = shown.time().map(|time| self.clock.at(time)) else { return Ok(()) };
+        if let Shown::Flipped(flip) = shown {
+            let drawing_takes = self.clock.at(flip.committed).since(now);
+            history.refresh = Some(Refresh { last: done, period: flip.mode.period(), drawing_takes });
+        }
+        history.timeliness.display_took(done.since(taken));
+        let delay = age + done.since(taken);
         self.stats.video_delays.record(delay);
-        if delay > self.latency.max_video() {
+        if delay > limit {
             self.stats.late.increment();
         }
-        if self.screen.is_seen() {
-            self.stats.seen.increment();
-            if !is_delayed {
-                self.stats.seen_live.increment();
-            }
+        self.stats.seen.increment();
+        if !is_delayed {
+            self.stats.seen_live.increment();
         }
         if let Some(captured) = composition.markers_captured() {
             self.stats.marked.increment();
@@ -130,14 +149,23 @@ impl DisplayThread {
         }
         let (headline, advice) = notice_for(self.stats.outage());
         let status = self.status.read();
-        self.screen.show_blank(history.position(now), |frame| {
-            overlay::notice(&status.style, frame, headline, advice);
-            if let Some(facts) = &status.setup_facts
-                && STATUS_MAX_AGE.is_fresh(status.updated, now)
-            {
-                overlay::setup_page(&status.style, frame.layout, None, facts).apply(frame);
-            }
-        })?;
+        let mut frame = self.screen.blank_frame()?;
+        let position = history.position(now);
+        if self.screen.is_keyed() {
+            // The processor's picture may well be on the monitor, so the notice keeps beside it.
+            let notice = overlay::notice_beside(&status.style, frame.layout(), status.placement, headline, advice);
+            self.screen.present(frame, position, &notice)?;
+        } else {
+            frame.write(|pixels| {
+                overlay::notice(&status.style, pixels, headline, advice);
+                if let Some(facts) = &status.setup_facts
+                    && STATUS_MAX_AGE.is_fresh(status.updated, now)
+                {
+                    overlay::setup_page(&status.style, pixels.layout, None, facts).apply(pixels);
+                }
+            })?;
+            self.screen.present(frame, position, &NoOverlay)?;
+        }
         self.stats.notices.increment();
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::overlay::{MarkerSet, Patch, StatusPatches, Style};
+use crate::overlay::{MarkerSet, Patch, Placement, StatusPatches, Style};
 use crate::scene::motion::Texture;
 use crate::time::Timestamp;
 
@@ -27,10 +27,14 @@ pub struct StatusLayer {
     pub status: Arc<StatusPatches>,
     /// Replaces `status` when the layer is stale.
     pub stale_status: Arc<StatusPatches>,
+    /// A banner across the picture or, for a keyer, a status that says so.
     pub video_delayed: Arc<Patch>,
+    /// Whether a keyer lays the overlay over the processor's own picture, which the cart does not delay.
+    pub is_keyed: bool,
     pub attention_inset: Option<Arc<Patch>>,
     pub setup_page: Option<Arc<Patch>>,
-    /// The display thread draws a notice itself, since only it knows the format. These two are for that.
+    /// The display thread draws a notice itself, since only it knows the format. These three are for that.
+    pub placement: Option<Placement>,
     pub style: Arc<Style>,
     pub setup_facts: Option<Arc<SetupFacts>>,
 }

@@ -1,4 +1,4 @@
-//! The threads that the picture depends on: capture, display, their watchdog, and the relay's heartbeat.
+//! The threads that the picture depends on: capture, display and its helpers, their watchdog, and the relay's heartbeat.
 //!
 //! They may run at real-time priority, so they share no lock with any other thread. What they need comes through
 //! triple buffers, and what they report goes out through atomics. While frames flow, capture and display allocate
@@ -13,6 +13,7 @@ pub mod layers;
 #[cfg(test)]
 mod long_run;
 pub mod mailbox;
+pub mod pacing;
 pub mod stats;
 pub mod timeliness;
 pub mod watchdog;

@@ -27,6 +27,11 @@ impl Timeliness {
         Self { limit, display_times: [Duration::ZERO; 3], last_in_time: None, last_late: None }
     }
 
+    /// For the frames from here on.
+    pub fn set_limit(&mut self, limit: Duration) {
+        self.limit = limit;
+    }
+
     /// `age` is the frame's, now that the display thread has it.
     pub fn judge(&mut self, now: Timestamp, age: Duration) -> FrameAction {
         if age > self.limit {

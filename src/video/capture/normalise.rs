@@ -74,7 +74,7 @@ impl Normaliser {
         if (shows_both || is_alternate) && !counts_fields {
             whole.make_mut().set("framerate", sent.fps() * 2);
         }
-        let format = Format::new(whole)?;
+        let format = Format::sent_in_groups(whole, if is_alternate { 1 } else { 2 })?;
         let deinterlacer = Deinterlacer::new(format.layout);
         let pool = Pool::new(&format)?;
         Ok(Self { converter, fields: Some(Fields { sent, deinterlacer, format, pool, shows_both }) })

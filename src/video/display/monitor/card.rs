@@ -1,24 +1,12 @@
 //! Display hardware as plain data.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::mode::Mode;
 use crate::video::UnreadableDevice;
 
-/// The devices that have connectors, and why others would not open, in the order that their folder lists them.
+/// The devices that have connectors, and why others would not open.
 pub type Cards = Vec<Result<Card, UnreadableDevice>>;
-
-/// What we need of the kernel's Direct Rendering Manager.
-pub trait Drm: Send {
-    fn cards(&self) -> Cards;
-
-    /// The cards as they now are, if a monitor may have come or gone since the last call. Never waits.
-    fn changed_cards(&self, is_searching: bool) -> Option<Cards>;
-
-    /// Changes the mode under a running sink to another of the same size.
-    fn set_mode(&self, device: &Path, connector: u32, mode: Mode) -> io::Result<()>;
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Card {
@@ -26,6 +14,8 @@ pub struct Card {
     pub driver: String,
     /// Whether another program, such as a desktop, is its master.
     pub is_held: bool,
+    /// Whether its driver has atomic mode setting.
+    pub is_atomic: bool,
     pub connectors: Vec<Connector>,
 }
 
@@ -33,10 +23,10 @@ pub struct Card {
 pub struct Connector {
     pub name: String,
     pub id: u32,
-    /// Its place in the card's list.
-    pub index: usize,
     /// The monitor's progressive modes, the preferred one first. Empty if there is no monitor.
     pub modes: Vec<Mode>,
+    /// The driver has lost a DisplayPort link, and asks for the mode to be set again.
+    pub is_link_bad: bool,
 }
 
 impl Card {

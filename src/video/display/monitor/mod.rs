@@ -1,176 +1,191 @@
-//! The attached monitor, or a window on a desktop. `docs/jetson.md` lists what the sinks can and cannot be told.
+//! The attached monitor, driven through the kernel's DRM interface with no GStreamer element in between.
 
 mod card;
-mod chain;
+mod device;
+mod framebuffer;
+mod head;
 mod hotplug;
-mod kernel;
 mod mode;
-mod recolour;
 mod route;
+mod scanout;
 #[cfg(test)]
 mod tests;
+mod uevent;
 
-use gstreamer as gst;
-use gstreamer::prelude::*;
-use gstreamer_video::VideoInfo;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use crate::config;
-use crate::video::{VideoError, element, failure};
-use card::Drm;
 pub use card::{Card, Cards, Connector};
-pub use kernel::display_cards;
+pub use device::display_cards;
+use hotplug::{Connection, Found, Hotplug};
 pub use mode::Mode;
 use mode::Picture;
-pub(super) use recolour::Recolour;
-use route::{Hardware, Route, RouteError, Sink};
+pub use scanout::Flip;
+use scanout::{Scanout, Source};
 
-/// The part of the display's pipeline that is replaced for each format.
-const TAIL: &str = "endocart-monitor";
-const NOWHERE: &str = "fakesink async=false";
+use super::ModeChanges;
+use crate::config;
+use crate::os::workers::Workers;
+use crate::pixels::band::Overlay;
+use crate::pixels::format::Layout;
+use crate::time::budgets::{DISPLAY_STALLED_AFTER, UNPLUGGING_NOTICED_WITHIN};
+use crate::video::VideoError;
+use crate::video::buffer::{Format, VideoFrame};
+
+/// How often a wait for the driver looks whether the monitor is still there.
+const WAIT_SLICE: Duration = Duration::from_millis(20);
+/// A driver is busy only for the moment in which it clears up after the last flip.
+const RETRY_BUSY_AFTER: Duration = Duration::from_micros(500);
+/// Until a source is known, the mode is the one for this.
+const USUAL_PICTURE: Picture = Picture { width: 1920, height: 1080, pixel_aspect: 1.0, hertz: 60.0 };
 
 pub(super) struct Monitor {
-    settings: config::Display,
-    hardware: Hardware,
-    /// Or why there is none for now.
-    route: Result<Route, RouteError>,
-    drm: Box<dyn Drm>,
-    /// The format that the tail was built for, and the mode that suits it.
-    current: Option<(VideoInfo, Mode)>,
-    is_rate_due: bool,
+    hotplug: Hotplug,
+    /// `None` while a monitor is waited for.
+    connection: Option<Connection>,
+    /// With what it was set up for.
+    scanout: Option<(Source, Scanout)>,
+    key_colour: Option<[u8; 3]>,
+    mode_changes: ModeChanges,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum MonitorError {
+    #[error("the driver takes none of the monitor's modes: {0}")]
+    NoMode(io::Error),
+    #[error("cannot flip the monitor's picture: {0}")]
+    Flip(#[from] io::Error),
+    #[error(transparent)]
+    Frame(#[from] VideoError),
 }
 
 impl Monitor {
     /// A monitor that is unplugged or switched off is no error: it is waited for.
-    pub fn find(settings: &config::Display) -> Result<Self, VideoError> {
-        Self::find_with(settings, Box::new(kernel::Kernel::watch()), has_desktop())
-    }
-
-    fn find_with(settings: &config::Display, drm: Box<dyn Drm>, has_desktop: bool) -> Result<Self, VideoError> {
-        gst::init().map_err(VideoError::Init)?;
-        let exists = |name| gst::ElementFactory::find(name).is_some();
-        let hardware = Hardware {
-            cards: drm.cards(),
-            has_desktop,
-            has_nvidia_elements: exists("nvvidconv") && exists("nvdrmvideosink"),
-            has_kmssink: exists("kmssink"),
-        };
-        let route = match route::choose(settings, &hardware) {
-            Err(error) if !error.awaits_a_monitor() => return Err(VideoError::Stream(error.to_string())),
-            route => route,
-        };
-        if let Err(reason) = &route {
-            log::warn!("waiting for a monitor: {reason}");
-        }
-        Ok(Self { settings: settings.clone(), hardware, route, drm, current: None, is_rate_due: false })
-    }
-
-    pub fn is_connected(&self) -> bool {
-        self.route.is_ok()
-    }
-
-    pub fn is_window(&self) -> bool {
-        self.route == Ok(Route::Window)
-    }
-
-    /// The part of the display's pipeline that takes any native format to the monitor.
-    pub fn description(&self) -> String {
-        match self.route {
-            Ok(Route::Window) => "videoconvert ! videoscale ! autovideosink".into(),
-            // It holds the place until `adapt` knows a format.
-            Ok(Route::Direct(_)) | Err(_) => format!("{NOWHERE} name={TAIL}"),
-        }
-    }
-
-    /// By its source, `nvvidconv` ignores colorimetry, which would shift the reds of every HD picture.
-    pub fn reads_only_bt601(&self) -> bool {
-        matches!(&self.route, Ok(Route::Direct(port)) if port.sink == Sink::Nvidia)
-    }
-
-    /// Follows monitors that come and go, and says whether `adapt` is due again.
-    pub fn has_moved(&mut self) -> bool {
-        let Some(mut cards) = self.drm.changed_cards(self.route.is_err()) else { return false };
-        if let Ok(Route::Direct(port)) = &self.route
-            && let Some(card) = cards.iter_mut().flatten().find(|card| card.device == port.device)
+    pub fn find(settings: &config::Display, mode_changes: ModeChanges) -> Result<Self, VideoError> {
+        let (hotplug, found) = Hotplug::watch(settings);
+        if let Err(error) = &found
+            && !error.awaits_a_monitor()
         {
-            // A second monitor must not take the picture from the one that is being watched.
-            if card.connectors.contains(&port.connector) {
-                return false;
+            return Err(VideoError::Stream(error.to_string()));
+        }
+        let mut monitor = Self { hotplug, connection: None, scanout: None, key_colour: settings.key(), mode_changes };
+        monitor.move_to(found);
+        Ok(monitor)
+    }
+
+    /// The format of the mode that the usual source would get, so that a notice needs no scaling.
+    pub fn any_format(&self) -> Result<Arc<Format>, VideoError> {
+        let best = |Connection { port, .. }: &Connection| mode::ranked(&port.modes, port.panel, &USUAL_PICTURE)[0];
+        let mode = self.connection.as_ref().map(best);
+        let size =
+            mode.map_or((USUAL_PICTURE.width, USUAL_PICTURE.height), |mode| (mode.width.into(), mode.height.into()));
+        Format::of(Layout::bgrx(size.0, size.1), 1.into(), (USUAL_PICTURE.hertz as i32).into())
+    }
+
+    /// Returns when the frame is on screen, or with `None` if it has not been shown.
+    pub fn show(
+        &mut self,
+        frame: VideoFrame,
+        overlay: &dyn Overlay,
+        workers: &mut Workers,
+    ) -> Result<Option<Flip>, VideoError> {
+        self.follow_hotplug();
+        let error = match self.try_to_show(frame, overlay, workers) {
+            Ok(flip) => return Ok(flip),
+            Err(error) => error,
+        };
+        // A driver may refuse a monitor that has gone before we have heard of that.
+        let failed = Instant::now();
+        while failed.elapsed() < UNPLUGGING_NOTICED_WITHIN {
+            if self.follow_hotplug() {
+                return Ok(None);
             }
-            // By our own sink.
-            card.is_held = false;
+            std::thread::sleep(WAIT_SLICE);
         }
-        self.hardware.cards = cards;
-        let route = route::choose(&self.settings, &self.hardware);
-        if route == self.route {
-            return false;
-        }
-        if let Err(reason) = &route {
-            log::warn!("waiting for a monitor: {reason}");
-        }
-        self.route = route;
-        self.current = None;
-        true
+        Err(VideoError::Stream(error.to_string()))
     }
 
-    /// Called before the first frame of each format.
-    pub fn adapt(&mut self, pipeline: &gst::Pipeline, info: &VideoInfo) -> Result<(), VideoError> {
-        let port = match &self.route {
-            Ok(Route::Direct(port)) => port,
-            Ok(Route::Window) => return Ok(()),
-            Err(_) => return replace_tail(pipeline, NOWHERE, "the stand-in for the monitor does not start"),
-        };
+    fn try_to_show(
+        &mut self,
+        frame: VideoFrame,
+        overlay: &dyn Overlay,
+        workers: &mut Workers,
+    ) -> Result<Option<Flip>, MonitorError> {
+        let Some(connection) = &self.connection else { return Ok(None) };
+        let source =
+            Source { layout: frame.layout(), picture: (&frame.format.info).into(), key_colour: self.key_colour };
         // A signal that returns as it was must not blank the monitor.
-        if self.current.as_ref().is_some_and(|(current, _)| current == info) {
-            return Ok(());
+        let Some((_, scanout)) = self.scanout.as_mut().filter(|(current, _)| *current == source) else {
+            self.mode_changes.begin();
+            // The old framebuffers go only afterwards, or the monitor would lose its signal even in the same mode.
+            self.scanout = Some((source, start(connection, &source, workers).map_err(MonitorError::NoMode)?));
+            return Ok(None);
+        };
+        frame.read(|pixels| scanout.draw(pixels, overlay, workers))?;
+        drop(frame);
+
+        let committed = Instant::now();
+        let is_overdue = || committed.elapsed() > DISPLAY_STALLED_AFTER;
+        while let Err(error) = scanout.commit() {
+            if error.kind() != io::ErrorKind::ResourceBusy || is_overdue() {
+                return Err(error.into());
+            }
+            std::thread::sleep(RETRY_BUSY_AFTER);
         }
-        let picture = Picture::from(info);
-        let mode = mode::choose(&port.modes, port.panel, &picture);
-        log::info!("showing {picture} on {} at {mode}, through {}", port.connector.name, port.sink.name());
-        if !mode.keeps_step_with(&picture) {
-            log::warn!("{mode} is no multiple of the source's rate, so some frames will be repeated or dropped");
+        while !is_overdue() {
+            if let Some(flip) = scanout.await_flip(committed, WAIT_SLICE)? {
+                return Ok(Some(flip));
+            }
+            if let Some(found) = self.hotplug.change() {
+                self.move_to(found);
+                return Ok(None);
+            }
         }
-        let otherwise = format!("{} does not start on {}", port.sink.name(), port.connector.name);
-        replace_tail(pipeline, &chain::describe(port, info, mode), &otherwise)?;
-        self.current = Some((info.clone(), mode));
-        self.is_rate_due = true;
-        Ok(())
+        Err(io::Error::from(io::ErrorKind::TimedOut).into())
     }
 
-    /// Called after each frame. Both sinks have then set the first mode of the right size, whatever
-    /// its rate, and from here on they only flip pages. A picture at the wrong rate is better than none.
-    pub fn set_rate(&mut self) {
-        if std::mem::take(&mut self.is_rate_due)
-            && let (Ok(Route::Direct(port)), Some((_, mode))) = (&self.route, &self.current)
-            && let Err(error) = self.drm.set_mode(&port.device, port.connector.id, *mode)
-        {
-            log::warn!(
-                "cannot set {mode} on {}, which keeps the rate that the sink chose: {error}",
-                port.connector.name
-            );
+    /// Returns whether the monitor is another one now, or none.
+    fn follow_hotplug(&mut self) -> bool {
+        self.hotplug.change().map(|found| self.move_to(found)).is_some()
+    }
+
+    fn move_to(&mut self, found: Found) {
+        if let Some(old) = self.connection.take() {
+            self.mode_changes.begin();
+            if let Err(error) = head::switch_off(&old.device) {
+                log::debug!("cannot switch {} off: {error}", old.port.connector.name);
+            }
         }
+        self.scanout = None;
+        self.connection = found.inspect_err(|reason| log::warn!("waiting for a monitor: {reason}")).ok();
     }
 }
 
-/// New elements are needed because `nvvidconv` keeps the input surface of its first format, and
-/// `nvdrmvideosink` overwrites its `conn-id` when it starts, so that it cannot start twice.
-fn replace_tail(pipeline: &gst::Pipeline, description: &str, otherwise: &str) -> Result<(), VideoError> {
-    let new =
-        gst::parse::bin_from_description_with_name_full(description, true, TAIL, None, gst::ParseFlags::FATAL_ERRORS)
-            .map_err(|cause| VideoError::parse(description, cause))?;
-    let old = element(pipeline, TAIL);
-    let feeder = old.static_pad("sink").and_then(|pad| pad.peer()?.parent_element());
-    let feeder = feeder.ok_or_else(|| VideoError::Stream("the display was closed".into()))?;
-    // The old sink goes first, since only one may hold the device.
-    old.set_state(gst::State::Null).map_err(|_| failure(pipeline, "the monitor's sink does not stop"))?;
-    pipeline.remove(&old)?;
-    pipeline.add(&new)?;
-    feeder.link(&new)?;
-    new.sync_state_with_parent().map_err(|_| {
-        // Otherwise the pipeline would try to start it again on its own way down, fail, and never stop.
-        new.set_locked_state(true);
-        let _ = new.set_state(gst::State::Null);
-        failure(pipeline, otherwise)
-    })
+/// In the best mode and arrangement that the driver takes. It may lack the bandwidth or the memory for some.
+fn start(connection: &Connection, source: &Source, workers: &Workers) -> io::Result<Scanout> {
+    let Connection { port, .. } = connection;
+    let picture = &source.picture;
+    let mut refusal = io::ErrorKind::NotFound.into();
+    for mode in mode::ranked(&port.modes, port.panel, picture) {
+        for arrangement in source.arrangements(mode) {
+            match Scanout::start(connection, mode, arrangement, workers) {
+                Ok(scanout) => {
+                    let scaler = if scanout.is_scaled_by_plane { ", enlarged by the display's hardware" } else { "" };
+                    log::info!("showing {picture} on {} at {mode}{scaler}", port.connector.name);
+                    if !mode.keeps_step_with(picture) {
+                        log::warn!(
+                            "{mode} is no multiple of the source's rate, so some frames will be repeated or dropped"
+                        );
+                    }
+                    return Ok(scanout);
+                }
+                Err(error) => refusal = error,
+            }
+        }
+        log::warn!("the driver refuses {mode} on {}: {refusal}", port.connector.name);
+    }
+    Err(refusal)
 }
 
 pub fn has_desktop() -> bool {

@@ -1,6 +1,8 @@
 //! Which of a monitor's modes suits a source.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::time::Duration;
 
 use gstreamer_video::VideoInfo;
 
@@ -23,7 +25,7 @@ pub struct Mode {
 }
 
 /// What matters of a source.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Picture {
     pub width: u32,
     pub height: u32,
@@ -52,6 +54,11 @@ impl From<&VideoInfo> for Picture {
 impl Mode {
     pub fn shape(self) -> f64 {
         f64::from(self.width) / f64::from(self.height)
+    }
+
+    /// From one refresh to the next.
+    pub fn period(self) -> Duration {
+        Duration::from_secs_f64(1.0 / self.hertz)
     }
 
     /// Whether every frame stays on screen for the same time.
@@ -92,11 +99,12 @@ impl Mode {
     }
 }
 
-/// The best of `modes`, which must not be empty. `panel` is the monitor's preferred mode.
-pub fn choose(modes: &[Mode], panel: Mode, picture: &Picture) -> Mode {
-    let better =
-        |best: Mode, mode: Mode| if mode.merit(panel, picture) > best.merit(panel, picture) { mode } else { best };
-    modes.iter().copied().reduce(better).expect("a port has modes")
+/// The best first. `panel` is the monitor's preferred mode.
+pub fn ranked(modes: &[Mode], panel: Mode, picture: &Picture) -> Vec<Mode> {
+    let mut modes = modes.to_vec();
+    modes.sort_by(|a, b| b.merit(panel, picture).partial_cmp(&a.merit(panel, picture)).unwrap_or(Ordering::Equal));
+    modes.dedup();
+    modes
 }
 
 fn rounded(hertz: f64) -> f64 {

@@ -1,4 +1,4 @@
-//! Which connector shows the picture, and through which sink.
+//! Which connector shows the picture.
 
 use std::path::PathBuf;
 
@@ -7,25 +7,10 @@ use super::mode::Mode;
 use crate::config::{self, DisplayMode};
 use crate::video::UnreadableDevice;
 
-pub struct Hardware {
-    pub cards: Cards,
-    pub has_desktop: bool,
-    pub has_nvidia_elements: bool,
-    pub has_kmssink: bool,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Route {
-    Window,
-    Direct(Port),
-}
-
-/// A monitor that we drive ourselves.
-#[derive(Debug, PartialEq)]
+/// A connector with a monitor.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Port {
-    pub sink: Sink,
     pub device: PathBuf,
-    pub driver: String,
     pub connector: Connector,
     /// The monitor's preferred mode, which tells the shape of its panel.
     pub panel: Mode,
@@ -33,13 +18,7 @@ pub struct Port {
     pub modes: Vec<Mode>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sink {
-    Nvidia,
-    Kms,
-}
-
-#[derive(Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum RouteError {
     #[error(
         "found no display device; load its driver (on a Jetson, `modprobe nvidia-drm modeset=1`), run on a desktop \
@@ -61,8 +40,8 @@ pub enum RouteError {
          [display] pipeline"
     )]
     Held(PathBuf),
-    #[error("GStreamer has no kmssink to drive {0}; install gstreamer1.0-plugins-bad, or set [display] pipeline")]
-    NoSink(String),
+    #[error("the driver {0} has no atomic mode setting; set [display] pipeline, to `kmssink` for example")]
+    NotAtomic(String),
 }
 
 impl RouteError {
@@ -72,45 +51,42 @@ impl RouteError {
     }
 }
 
-impl Sink {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Nvidia => "nvdrmvideosink",
-            Self::Kms => "kmssink",
-        }
-    }
-}
-
-pub fn choose(settings: &config::Display, hardware: &Hardware) -> Result<Route, RouteError> {
-    if hardware.has_desktop && !settings.names_a_monitor() {
-        return Ok(Route::Window);
-    }
-    let (card, connector) = choose_connector(settings.connector.as_deref(), hardware)?;
+pub fn choose(settings: &config::Display, cards: &Cards) -> Result<Port, RouteError> {
+    let (card, connector) = choose_connector(settings.connector.as_deref(), cards)?;
     if card.is_held {
         return Err(RouteError::Held(card.device.clone()));
     }
-    // NVIDIA's sink cannot be told a device: it takes the first one that has connectors.
-    let is_first = hardware.cards.iter().flatten().next() == Some(card);
-    let sink = if hardware.has_nvidia_elements && card.is_nvidia() && is_first {
-        Sink::Nvidia
-    } else if hardware.has_kmssink {
-        Sink::Kms
-    } else {
-        return Err(RouteError::NoSink(connector.name.clone()));
-    };
-    Ok(Route::Direct(Port {
-        sink,
-        device: card.device.clone(),
-        driver: card.driver.clone(),
-        connector: connector.clone(),
-        panel: connector.modes[0],
-        modes: allowed_modes(settings.mode, connector)?,
-    }))
+    if !card.is_atomic {
+        return Err(RouteError::NotAtomic(card.driver.clone()));
+    }
+    let modes = allowed_modes(settings.mode, connector)?;
+    Ok(Port { device: card.device.clone(), connector: connector.clone(), panel: connector.modes[0], modes })
 }
 
-/// The first connector that has a monitor and, if one is `wanted`, that name.
-fn choose_connector<'a>(wanted: Option<&str>, hardware: &'a Hardware) -> Result<(&'a Card, &'a Connector), RouteError> {
-    let cards = reachable_cards(hardware);
+/// The route to take now that the hardware is `cards`, or `None` if all stays as it is.
+pub fn follow(
+    settings: &config::Display,
+    current: &Result<Port, RouteError>,
+    cards: &Cards,
+) -> Option<Result<Port, RouteError>> {
+    // A second monitor must not take the picture from the one that is being watched.
+    if let Ok(port) = current
+        && let Some(card) = cards.iter().flatten().find(|card| card.device == port.device)
+        && let Some(connector) = card.connectors.iter().find(|connector| connector.id == port.connector.id)
+        && connector.modes == port.connector.modes
+    {
+        return connector.is_link_bad.then(|| current.clone());
+    }
+    Some(choose(settings, cards)).filter(|route| route != current)
+}
+
+/// The first connector that has a monitor and, if one is `wanted`, that name. Free cards come first, and among them
+/// NVIDIA's.
+fn choose_connector<'a>(wanted: Option<&str>, found: &'a Cards) -> Result<(&'a Card, &'a Connector), RouteError> {
+    let unreadable = found.iter().find_map(|card| card.as_ref().err());
+    let mut cards: Vec<_> = found.iter().flatten().collect();
+    // Device numbers change from boot to boot, so they decide last.
+    cards.sort_by_key(|&card| (card.is_held, !card.is_atomic, !card.is_nvidia(), &card.driver, &card.device));
     let all = || cards.iter().flat_map(|&card| card.connectors.iter().map(move |connector| (card, connector)));
     let is_wanted = |connector: &Connector| wanted.is_none_or(|name| name.eq_ignore_ascii_case(&connector.name));
     if let Some(found) = all().find(|(_, connector)| is_wanted(connector) && connector.has_monitor()) {
@@ -119,7 +95,6 @@ fn choose_connector<'a>(wanted: Option<&str>, hardware: &'a Hardware) -> Result<
     let found = list(all().map(|(_, connector)| {
         format!("{}{}", connector.name, if connector.has_monitor() { " (connected)" } else { "" })
     }));
-    let unreadable = hardware.cards.iter().find_map(|card| card.as_ref().err());
     Err(match (wanted.map(String::from), unreadable) {
         (Some(wanted), _) if all().any(|(_, connector)| is_wanted(connector)) => {
             RouteError::Unplugged { wanted, found }
@@ -130,16 +105,6 @@ fn choose_connector<'a>(wanted: Option<&str>, hardware: &'a Hardware) -> Result<
         (Some(wanted), None) => RouteError::NoSuchConnector { wanted, found },
         (None, None) => RouteError::NoMonitor(found),
     })
-}
-
-/// Free cards come first, and among them NVIDIA's. Device numbers change from boot to boot, so a card is named
-/// to `kmssink` by its driver, which reaches only that driver's first card.
-fn reachable_cards(hardware: &Hardware) -> Vec<&Card> {
-    let all = || hardware.cards.iter().flatten();
-    let is_hidden = |card: &Card| all().any(|other| other.driver == card.driver && other.device < card.device);
-    let mut cards: Vec<_> = all().filter(|card| !is_hidden(card)).collect();
-    cards.sort_by_key(|&card| (card.is_held, !card.is_nvidia(), &card.driver));
-    cards
 }
 
 fn allowed_modes(wanted: Option<DisplayMode>, connector: &Connector) -> Result<Vec<Mode>, RouteError> {

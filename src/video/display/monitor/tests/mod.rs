@@ -1,9 +1,7 @@
 //! Monitors and cards that the tests share.
 
 mod modes;
-mod negotiation;
 mod routes;
-mod stand_ins;
 
 use super::card::{Card, Connector};
 use super::mode::Mode;
@@ -21,18 +19,19 @@ fn modes(list: &str) -> Vec<Mode> {
     list.split_whitespace().map(read).collect()
 }
 
-/// Each connector is a name and its monitor's modes. Their ids count from 63, so that no id is also an index.
+/// Each connector is a name and its monitor's modes.
 fn card(number: usize, driver: &str, connectors: &[(&str, &str)]) -> Card {
     let connectors = connectors.iter().enumerate().map(|(index, &(name, list))| Connector {
         name: name.into(),
         id: 63 + index as u32,
-        index,
+        is_link_bad: false,
         modes: modes(list),
     });
     Card {
         device: format!("card{number}").into(),
         driver: driver.into(),
         is_held: false,
+        is_atomic: true,
         connectors: connectors.collect(),
     }
 }

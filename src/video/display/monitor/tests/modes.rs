@@ -1,8 +1,9 @@
-//! The choice of a mode, and the borders that fit a picture to it.
+//! The choice of a mode, and the ways to fit a picture to it.
 
-use super::super::chain::bordered;
-use super::super::mode::{Mode, Picture, choose};
+use super::super::mode::{Mode, Picture, ranked};
+use super::super::scanout::Source;
 use super::{TELEVISION, modes};
+use crate::pixels::format::Layout;
 
 const SIZES: [(u16, u16); 7] =
     [(3840, 2160), (2560, 1440), (1920, 1200), (1920, 1080), (1280, 1024), (1280, 720), (720, 576)];
@@ -10,6 +11,10 @@ const RATES: [f64; 9] = [24.0, 25.0, 30_000.0 / 1001.0, 30.0, 50.0, 60_000.0 / 1
 
 fn picture(like: Mode) -> Picture {
     Picture { width: like.width.into(), height: like.height.into(), pixel_aspect: 1.0, hertz: like.hertz }
+}
+
+fn choose(modes: &[Mode], panel: Mode, picture: &Picture) -> Mode {
+    ranked(modes, panel, picture)[0]
 }
 
 fn chosen(monitor: &str, source: &str) -> String {
@@ -80,16 +85,26 @@ fn any_printed_mode_selects_itself_and_no_other_standard_rate() {
 }
 
 #[test]
-fn borders_give_any_picture_the_modes_shape() {
+fn any_picture_keeps_its_shape_and_a_plane_is_asked_only_to_enlarge_it() {
     for seed in 0..2000 {
         let mut random = fastrand::Rng::with_seed(seed);
         let pixel_aspect = random.choice([1.0, 16.0 / 15.0, 10.0 / 11.0, 64.0 / 45.0]).unwrap();
-        let source = Picture { width: random.u32(480..4096), height: random.u32(480..2304), pixel_aspect, hertz: 60.0 };
+        let (width, height) = (random.u32(480..4096), random.u32(480..2304));
+        let picture = Picture { width, height, pixel_aspect, hertz: 60.0 };
+        let key_colour = (random.u8(..4) == 0).then_some([255, 0, 255]);
         let mode = any_mode(&mut random);
-        let (width, height) = bordered(&source, mode);
-        assert!(width >= source.width && height >= source.height && width % 2 + height % 2 == 0, "seed {seed}");
-        assert!(width - source.width <= 1 || height - source.height <= 1, "seed {seed}");
-        let shape = f64::from(width) * pixel_aspect / f64::from(height);
-        assert!((shape / mode.shape() - 1.0).abs() < 0.007, "seed {seed}");
+        let mut ways = Source { layout: Layout::rgb(width, height), picture, key_colour }.arrangements(mode);
+
+        let plain = ways.pop().unwrap();
+        let screen = euclid::rect(0, 0, mode.width.into(), mode.height.into());
+        assert_eq!((plain.on_screen, plain.plan.target.rect()), (screen, screen), "seed {seed}");
+        let shown = plain.plan.picture;
+        let shape = f64::from(shown.width()) / f64::from(shown.height());
+        assert!((shape / (f64::from(width) * pixel_aspect / f64::from(height)) - 1.0).abs() < 0.007, "seed {seed}");
+        let is_enlarged = shown.width() >= width && shown.height() >= height && shown.area() > width * height;
+        assert_eq!(ways.len(), usize::from(is_enlarged && key_colour.is_none()), "seed {seed}");
+        for by_plane in ways {
+            assert_eq!((by_plane.on_screen, by_plane.plan.picture), (shown, euclid::rect(0, 0, width, height)));
+        }
     }
 }

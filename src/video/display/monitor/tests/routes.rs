@@ -1,47 +1,60 @@
-//! The choice of a connector and a sink, and what is said when there is none.
+//! The choice of a connector, and what is said when there is none.
 
-use super::super::card::Card;
-use super::super::route::{Hardware, Port, Route, Sink, choose};
+use super::super::card::{Card, Cards};
+use super::super::route::{Port, choose, follow};
 use super::{TELEVISION, card, modes, settings};
 use crate::video::UnreadableDevice;
 
-fn hardware(cards: impl IntoIterator<Item = Card>) -> Hardware {
-    let cards = cards.into_iter().map(Ok).collect();
-    Hardware { cards, has_desktop: false, has_nvidia_elements: true, has_kmssink: true }
+fn hardware(cards: impl IntoIterator<Item = Card>) -> Cards {
+    cards.into_iter().map(Ok).collect()
 }
 
 fn orin() -> Card {
     card(1, "nvidia-drm", &[("DP-1", ""), ("HDMI-A-1", TELEVISION), ("DP-2", "1280x720@60 1280x720@60 640x480@59.94")])
 }
 
-fn port(table: &str, hardware: &Hardware) -> Port {
-    match choose(&settings(table), hardware).unwrap() {
-        Route::Direct(port) => port,
-        Route::Window => panic!("a window was chosen"),
-    }
+fn port(table: &str, hardware: &Cards) -> Port {
+    choose(&settings(table), hardware).unwrap()
 }
 
 #[track_caller]
-fn assert_refused(table: &str, hardware: &Hardware, words: &[&str]) {
+fn assert_refused(table: &str, hardware: &Cards, words: &[&str]) {
     let message = choose(&settings(table), hardware).unwrap_err().to_string();
     assert!(words.iter().all(|words| message.contains(words)), "{message}");
 }
 
 #[test]
-fn nvidias_sink_is_chosen_only_where_it_would_reach_the_monitor() {
-    let other = || card(0, "evdi", &[("DVI-I-1", TELEVISION)]);
-    assert_eq!(port("", &hardware([orin(), other()])).sink, Sink::Nvidia);
-    assert_eq!(port("", &Hardware { has_nvidia_elements: false, ..hardware([orin()]) }).sink, Sink::Kms);
-    assert_eq!(port("", &hardware([other()])).sink, Sink::Kms);
-    let behind = port("", &hardware([other(), orin()]));
-    assert_eq!((behind.sink, behind.driver.as_str()), (Sink::Kms, "nvidia-drm"));
+fn nvidias_card_comes_first_unless_another_connector_is_named() {
+    let both = hardware([card(0, "evdi", &[("DVI-I-1", TELEVISION)]), orin()]);
+    assert_eq!(port("", &both).connector.name, "HDMI-A-1");
+    assert_eq!(port("connector = 'dvi-i-1'", &both).connector.name, "DVI-I-1");
 }
 
 #[test]
-fn a_desktop_gets_a_window_unless_a_monitor_is_named() {
-    let desktop = Hardware { has_desktop: true, ..hardware([orin()]) };
-    assert_eq!(choose(&settings(""), &desktop).unwrap(), Route::Window);
-    assert_eq!(port("connector = 'dp-2'", &desktop).connector.name, "DP-2");
+fn the_picture_waits_for_a_monitor_and_stays_on_it_until_it_goes_or_changes() {
+    let with = |first, second| hardware([card(0, "nvidia-drm", &[("DP-1", first), ("DP-2", second)])]);
+    let mut lost_link = with("1280x720@60", "");
+    lost_link[0].as_mut().unwrap().connectors[0].is_link_bad = true;
+    let mut route = choose(&settings(""), &with("", ""));
+    for (cards, expected) in [
+        (with("", ""), "stays"),
+        (with("", TELEVISION), "DP-2 1920x1080@60"),
+        (with(TELEVISION, TELEVISION), "stays"),
+        (with(TELEVISION, ""), "DP-1 1920x1080@60"),
+        (with("1280x720@60", ""), "DP-1 1280x720@60"),
+        (lost_link, "DP-1 1280x720@60"),
+        (with("1280x720@60", ""), "stays"),
+        (with("", ""), "waits"),
+    ] {
+        let change = follow(&settings(""), &route, &cards);
+        let said = match &change {
+            None => "stays".into(),
+            Some(Ok(port)) => format!("{} {}", port.connector.name, port.panel),
+            Some(Err(_)) => "waits".into(),
+        };
+        assert_eq!(said, expected);
+        route = change.unwrap_or(route);
+    }
 }
 
 #[test]
@@ -65,20 +78,17 @@ fn a_machine_that_cannot_show_a_picture_says_why_and_names_the_pipeline_key() {
         (hardware([]), "no display device"),
         (hardware([card(0, "i915", &[("DP-1", ""), ("DP-2", "")])]), "connected to DP-1, DP-2"),
         (hardware([Card { is_held: true, ..orin() }]), "another program holds card1"),
-        (
-            Hardware { cards: vec![Err(UnreadableDevice::new("card0", "Permission denied"))], ..hardware([]) },
-            "card0: Permission denied",
-        ),
-        (Hardware { has_nvidia_elements: false, has_kmssink: false, ..hardware([orin()]) }, "no kmssink"),
+        (vec![Err(UnreadableDevice::new("card0", "Permission denied"))], "card0: Permission denied"),
+        (hardware([Card { is_atomic: false, ..orin() }]), "nvidia-drm has no atomic"),
     ] {
         assert_refused("", &hardware, &[reason, "[display] pipeline"]);
     }
 }
 
 #[test]
-fn a_drivers_second_card_is_not_mistaken_for_its_first() {
+fn a_drivers_second_card_is_reached_too() {
     let twins = hardware([card(1, "amdgpu", &[("DP-2", TELEVISION)]), card(0, "amdgpu", &[("DP-1", "")])]);
-    assert_refused("", &twins, &["no monitor is connected to DP-1;"]);
+    assert_eq!(port("", &twins).connector.name, "DP-2");
 }
 
 #[test]
@@ -88,16 +98,19 @@ fn a_free_monitor_is_found_on_any_machine_that_has_one_whatever_the_order_of_car
         let mut random = fastrand::Rng::with_seed(seed);
         let mut cards = ["nvidia-drm", "i915", "vkms"].map(|driver| {
             let connectors = NAMES.map(|name| (name, if random.u8(..3) == 0 { "1280x720@60" } else { "" }));
-            Card { is_held: random.u8(..3) == 0, ..card(driver.len(), driver, &connectors[..random.usize(1..=3)]) }
+            Card {
+                is_held: random.u8(..3) == 0,
+                ..card(usize::from(driver.as_bytes()[0]), driver, &connectors[..random.usize(1..=3)])
+            }
         });
         let wanted = random.choice(NAMES).filter(|_| random.bool());
         let table = wanted.map(|name| format!("connector = '{}'", name.to_lowercase())).unwrap_or_default();
         let usable: Vec<_> = (cards.iter().filter(|card| !card.is_held))
-            .flat_map(|card| card.connectors.iter().map(|connector| (card.driver.clone(), connector.clone())))
+            .flat_map(|card| card.connectors.iter().map(|connector| (card.device.clone(), connector.clone())))
             .filter(|(_, connector)| connector.has_monitor() && wanted.is_none_or(|name| name == connector.name))
             .collect();
         let pick = |cards: &[Card]| match choose(&settings(&table), &hardware(cards.to_vec())) {
-            Ok(Route::Direct(port)) => Some((port.driver, port.connector)),
+            Ok(port) => Some((port.device, port.connector)),
             _ => None,
         };
         let picked = pick(&cards);
