@@ -13,16 +13,16 @@ use super::{heading, less, ms, offline};
 
 const AT_ONCE: &str = "markers.confirm_ms = 0";
 
-fn hd() -> String {
+pub fn hd() -> String {
     caps("UYVY", 1920, 1080, 60)
 }
 
-fn bare(links: &Loop, seconds: f64, filters: &str, properties: &str) -> Measured {
+pub fn bare(links: &Loop, seconds: f64, filters: &str, properties: &str) -> Measured {
     let _wire = links.bare(filters, properties);
     report(&links.measure(seconds, &["--warm-up", "1"])).measured
 }
 
-fn daemon(links: &Loop, seconds: f64, settings: &str) -> Measured {
+pub fn daemon(links: &Loop, seconds: f64, settings: &str) -> Measured {
     let _daemon = links.daemon(settings);
     report(&links.measure(seconds, &["--config", "cart.toml", "--warm-up", "6"])).measured
 }
@@ -63,6 +63,7 @@ pub fn rig(seconds: f64) {
     println!("| {} drops | {} drops |", lost.len(), frames.dropped);
 }
 
+/// Into a sink that takes the source's own format, where the bare pipeline has only a copy to make.
 pub fn video(seconds: f64) {
     let row = |name: &str, wire: &Measured, ours: &Measured| {
         let (a, b) = (wire.video_delay_ms, ours.video_delay_ms);
@@ -74,12 +75,12 @@ pub fn video(seconds: f64) {
             wire.frames.dropped, frames.dropped, frames.sent, lesions.marked, lesions.shown
         );
     };
-    let both = |sent: &str, returned: &str, filters: &str| {
-        let links = || Loop::shared_memory(sent, returned);
-        (bare(&links(), seconds, filters, ""), daemon(&links(), seconds, AT_ONCE))
+    let both = |format: &str| {
+        let links = || Loop::shared_memory(format, format);
+        (bare(&links(), seconds, "", ""), daemon(&links(), seconds, ""))
     };
     heading(&["Signal", "Bare, median / p99", "endocart", "Over bare", "Dropped by each", "Lesions marked"]);
-    let (wire, ours) = both(&hd(), &hd(), "");
+    let (wire, ours) = both(&hd());
     row("1080p60", &wire, &ours);
 
     let links = Loop::shared_memory(&hd(), &hd());
@@ -91,25 +92,13 @@ pub fn video(seconds: f64) {
         }
         std::thread::sleep(Duration::from_millis(100));
     };
-    row(
-        "1080p60, the model hung and replaced over and over",
-        &wire,
-        &beside(hang, || daemon(&links, seconds, AT_ONCE)),
-    );
+    row("1080p60, the model hung and replaced over and over", &wire, &beside(hang, || daemon(&links, seconds, "")));
 
-    let (wire, ours) = beside(|| std::hint::black_box(()), || both(&hd(), &hd(), ""));
+    let (wire, ours) = beside(|| std::hint::black_box(()), || both(&hd()));
     row("1080p60, one core saturated", &wire, &ours);
 
-    let (uhd, sxga) = (caps("UYVY", 3840, 2160, 60), caps("BGRx", 1280, 1024, 60));
-    let woven = caps("UYVY", 1920, 1080, 30) + ",interlace-mode=interleaved,field-order=top-field-first";
-    for (name, sent, returned, filters) in [
-        ("4K60", &uhd, &uhd, ""),
-        ("1080i60 to 1080p60", &woven, &(hd() + ",interlace-mode=progressive"), "deinterlace method=linear !"),
-        ("1080p60 to 1280×1024 BGRx", &hd(), &sxga, "videoconvert ! videoscale !"),
-    ] {
-        let (wire, ours) = both(sent, returned, filters);
-        row(name, &wire, &ours);
-    }
+    let (wire, ours) = both(&caps("UYVY", 3840, 2160, 60));
+    row("4K60", &wire, &ours);
 }
 
 pub fn markers(seconds: f64) {

@@ -1,12 +1,13 @@
 //! Takes the figures of `docs/performance.md`, and prints them as its tables. Run it on a quiet machine.
 //!
-//! usage: make figures [ROW_SECONDS=10] [ONLY="rig video markers stages analyze"]
+//! usage: make figures [ROW_SECONDS=10] [ONLY="rig monitor video markers stages analyze"]
 
 #[path = "../../tests/hil/boxes.rs"]
 mod boxes;
 #[path = "../../tests/kit/mod.rs"]
 mod kit;
 mod live;
+mod monitor;
 mod offline;
 
 fn main() {
@@ -14,6 +15,7 @@ fn main() {
     let seconds = arguments.iter().find_map(|argument| argument.parse().ok()).unwrap_or(10.0);
     let parts = [
         ("rig", live::rig as fn(f64)),
+        ("monitor", monitor::table),
         ("video", live::video),
         ("markers", live::markers),
         ("stages", offline::stages),
