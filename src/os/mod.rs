@@ -13,3 +13,4 @@ pub mod program;
 pub mod scheduling;
 pub mod systemd;
 pub mod withhold;
+pub mod workers;

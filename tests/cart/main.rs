@@ -8,6 +8,7 @@ mod check;
 mod config;
 mod controls;
 mod dicom;
+mod display;
 mod doctor;
 mod eus;
 mod faults;
