@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 
 use super::ConfigArg;
-use crate::doctor::{self, Verdict, bundle};
+use crate::doctor::{self, Verdict, bundle, first_run};
 use crate::os::program;
+
+const FIRST_RUN_FILE: &str = "endocart-first-run.txt";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,10 +20,20 @@ pub struct Args {
     /// Also write a support bundle to this new text file; it holds no patient data
     #[arg(long, value_name = "FILE")]
     bundle: Option<PathBuf>,
+    /// Try the capture device, monitor, heartbeat and engines, and write endocart-first-run.txt, or the --bundle file
+    #[arg(long, conflicts_with = "json")]
+    first_run: bool,
 }
 
 impl Args {
     pub fn run(self) -> anyhow::Result<()> {
+        if self.first_run {
+            let path = self.bundle.unwrap_or(FIRST_RUN_FILE.into());
+            let failures = first_run::run(self.config.named(), &path)?;
+            program::print(format!("Please send back {}, whatever the outcome.", path.display()))?;
+            ensure!(failures == 0, "{failures} steps failed");
+            return Ok(());
+        }
         let checks = doctor::examine(self.config.named());
         if self.json {
             program::print(serde_json::to_string(&checks)?)?;

@@ -74,6 +74,12 @@ pub enum Command {
     #[command(hide = true)]
     RecorderProcess { request: String },
     #[command(hide = true)]
+    FirstRunStep {
+        step: crate::doctor::first_run::Step,
+        #[command(flatten)]
+        config: ConfigArg,
+    },
+    #[command(hide = true)]
     Manual { folder: PathBuf },
     #[command(hide = true)]
     BlankColour(ConfigArg),
@@ -121,6 +127,7 @@ impl Command {
             Self::Simulate(args) => args.run(),
             Self::AnalysisProcess { request } => crate::daemon::analysis::child::run(&request),
             Self::RecorderProcess { request } => crate::daemon::recorder::child::run(&request),
+            Self::FirstRunStep { step, config } => step.run(config.named()),
             Self::Manual { folder } => manual::write(&folder),
             Self::BlankColour(config) => blank_colour::print(&config),
         }

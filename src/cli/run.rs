@@ -36,7 +36,7 @@ impl Args {
     fn serve(&self, Start { config, is_last_good }: Start) -> anyhow::Result<()> {
         let source = self.input.clone().map_or_else(|| (&config.capture).into(), Source::File);
         let file = Config::file(self.config.named()).map(Into::into);
-        let options = daemon::Options { file, is_last_good, may_run_beside_another: false };
+        let options = daemon::Options { file, is_last_good, ..Default::default() };
         let output = Output::Configured(config.display.clone());
         log::info!("{}", daemon::run(config, source, &output, options)?.figures());
         Ok(())

@@ -60,6 +60,8 @@ pub struct Options {
     pub is_last_good: bool,
     /// Runs without a control socket if another daemon has it.
     pub may_run_beside_another: bool,
+    /// Ends by itself after so long.
+    pub stop_after: Option<Duration>,
 }
 
 /// Runs until SIGTERM or SIGINT, or until a recording ends, and returns the last status.
@@ -95,8 +97,12 @@ pub fn run(config: Config, source: Source, output: &Output, options: Options) ->
     let running = wiring::start(parts)?;
 
     let mut display_ended = None;
+    let began = Instant::now();
     while display_ended.is_none() && !running.stop.is_requested() && !is_signalled.load(Relaxed) {
         display_ended = display.wait(TICK);
+        if options.stop_after.is_some_and(|limit| began.elapsed() > limit) {
+            is_signalled.store(true, Relaxed);
+        }
     }
     let status = shut_down(running, display, display_ended, is_signalled.load(Relaxed))?;
     record.end_cleanly();

@@ -1,6 +1,7 @@
 //! `endocart doctor`'s examination of a cart. It changes nothing, and leaves a running daemon undisturbed.
 
 pub mod bundle;
+pub mod first_run;
 pub mod inventory;
 mod models;
 pub mod platform;

@@ -4,6 +4,7 @@
 pub mod bundled;
 pub mod by_backend;
 pub mod cache;
+pub mod comparison;
 pub mod cpu;
 pub mod cpu_runtime;
 pub mod engine;

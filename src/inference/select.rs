@@ -232,8 +232,8 @@ impl Failures {
     }
 }
 
-struct Cpu {
-    threads: usize,
+pub struct Cpu {
+    pub threads: usize,
 }
 
 impl Loader for Cpu {

@@ -131,3 +131,24 @@ fn a_file_that_cannot_be_read_is_the_only_failure() {
     let failures = checks.as_array().unwrap().iter().filter(|check| check["verdict"] == "failure");
     assert_eq!(failures.map(|check| &check["topic"]).collect::<Vec<_>>(), ["configuration"]);
 }
+
+#[test]
+fn a_first_run_goes_on_past_a_failed_step_and_writes_one_file_without_the_recordings_name() {
+    let setup = Setup::new(&format!(
+        "capture.pipeline = 'videotestsrc name=Roe is-live=true ! video/x-raw,width=320,height=240,framerate=60/1'\n\
+         display.pipeline = 'fakesink'\nmodels.colon = 'dye.toml'\nbypass.line = 'no-such-line'\n{UNHURRIED}"
+    ));
+    models::dye(setup.folder.path());
+    let first_run =
+        || endocart(setup.folder.path()).args(["doctor", "--first-run", "--config", "cart.toml"]).output().unwrap();
+    let output = first_run();
+    assert!(stderr(&output).contains("1 steps failed"), "{}", stdout(&output));
+    let file = fs::read_to_string(setup.path("endocart-first-run.txt")).unwrap();
+    for expected in
+        ["frames of 320×240", "nothing flipped", "FAIL  heartbeat", "a Dice of", "ok    daemon", "======== bundle"]
+    {
+        assert!(file.contains(expected), "no {expected:?} in {file}");
+    }
+    assert!(!file.contains("Roe"), "{file}");
+    assert!(stderr(&first_run()).contains("name a new file"));
+}

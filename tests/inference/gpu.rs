@@ -6,7 +6,7 @@ use endocart::inference::tensorrt::TensorRt;
 use endocart::model::card::Precision;
 
 use crate::kit::or_skip;
-use crate::support::{answers, dice, models, on_cpu, stills};
+use crate::support::{answers, models, on_cpu};
 use crate::turn;
 
 #[test]
@@ -15,10 +15,9 @@ fn tensorrt_agrees_with_openvino_on_the_phantom() {
     let folder = tempfile::tempdir().unwrap();
     let Some(_) = or_skip(TensorRt::open(Cache::new(folder.path()))) else { return };
     for model in models() {
-        let stills = stills(model.card.mode);
         for precision in [Precision::Int8, Precision::Fp16] {
             let settings = Settings { precision, cache: folder.path().into(), ..Settings::default() };
-            let expected = answers(&model, &mut on_cpu(&model, precision), &stills);
+            let expected = answers(&model, &mut on_cpu(&model, precision));
             for cached in [false, true] {
                 let mut built = false;
                 let (mut engine, choice) =
@@ -28,11 +27,13 @@ fn tensorrt_agrees_with_openvino_on_the_phantom() {
                 assert_eq!(built, !cached);
                 let uncaptured = turn::complaints().into_iter().find(|line| line.contains("without a CUDA graph"));
                 assert_eq!(uncaptured, None);
-                let found = answers(&model, &mut *engine, &stills);
-                let agreement = dice(&found.marked, &expected.marked);
-                assert!(agreement >= 0.95, "{} {precision}: Dice {agreement}", model.card.name);
-                let differing = found.classes.iter().zip(&expected.classes).filter(|(a, b)| a != b).count();
-                assert!(differing <= 1, "{} {precision}: {differing} classes differ", model.card.name);
+                let found = answers(&model, &mut *engine);
+                let agreement = found.agreement_with(&expected);
+                assert!(
+                    agreement.dice >= 0.95 && agreement.other_classes <= 1,
+                    "{} {precision}: {agreement}",
+                    model.card.name
+                );
             }
         }
     }

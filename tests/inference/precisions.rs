@@ -1,13 +1,13 @@
+use endocart::inference::comparison::dice;
 use endocart::inference::model::ModelError;
 use endocart::model::card::Precision::{Fp16, Fp32, Int8};
 
-use crate::support::{answers, dice, model_with, models, on_cpu, stills};
+use crate::support::{answers, model_with, models, on_cpu};
 
 #[test]
 fn derived_fp16_is_within_a_hundredth_of_fp32_in_dice() {
     for model in models() {
-        let stills = stills(model.card.mode);
-        let [half, full] = [Fp16, Fp32].map(|precision| answers(&model, &mut on_cpu(&model, precision), &stills));
+        let [half, full] = [Fp16, Fp32].map(|precision| answers(&model, &mut on_cpu(&model, precision)));
         let (half_dice, full_dice) = (dice(&half.marked, &half.truth), dice(&full.marked, &full.truth));
         let agreement = dice(&half.marked, &full.marked);
         println!("{}: Dice {half_dice:.4} in FP16, {full_dice:.4} in FP32, {agreement:.4} between", model.card.name);
@@ -38,10 +38,9 @@ fn in_an_int8_plan_all_that_is_not_quantised_is_fp16_and_the_answers_stay() {
                 .all(|tensor| derived.initializer.contains(tensor))
         );
 
-        let stills = stills(model.card.mode);
-        let before = answers(&model, &mut on_cpu(&model, Int8), &stills);
+        let before = answers(&model, &mut on_cpu(&model, Int8));
         let mut engine = CpuEngine::load(&model.card, &mixed, 1).unwrap();
-        let after = answers(&model, &mut engine, &stills);
+        let after = answers(&model, &mut engine);
         let agreement = dice(&before.marked, &after.marked);
         println!("{}: a Dice of {agreement:.4} with the stored file", model.card.name);
         assert!(agreement >= 0.98);

@@ -138,6 +138,7 @@ const LOCKS: &[(&str, &str)] = &[
     ("daemon/controls/chime.rs", "ordinary threads only"),
     ("daemon/analysis/markers.rs", "ordinary threads only"),
     ("daemon/wiring.rs", "makes the chime's channel"),
+    ("doctor/first_run/hardware.rs", "not in the daemon"),
     ("cli/demo.rs", "makes the demo's painter"),
     ("files/ffmpeg/decode.rs", "not in the daemon"),
     ("latency/ends.rs", "not in the daemon"),

@@ -57,6 +57,13 @@ impl Cart {
         ));
     }
 
+    /// The kernel has no simulated GPIO chip, but this card's driver takes the SCSI adapter's memory for its registers.
+    fn add_gpio_chip(&mut self) {
+        self.0.run(
+            "modprobe gpio-pci-idio-16; [ -e /dev/gpiochip0 ] || echo 1000 0012 >/sys/bus/pci/drivers/pci-idio-16/new_id",
+        );
+    }
+
     fn log(&self) -> String {
         std::fs::read_to_string(self.0.folder.join("share/log")).unwrap_or_default()
     }
@@ -301,10 +308,8 @@ fn interlaced_signals_show_all_their_rows() {
 #[test]
 fn the_heartbeat_toggles_only_while_live_frames_reach_a_monitor() {
     let mut cart = Cart::new();
-    // The kernel has no simulated GPIO chip, but this card's driver takes the SCSI adapter's memory for its registers.
-    cart.0.run(&format!(
-        "modprobe gpio-pci-idio-16; echo 1000 0012 >/sys/bus/pci/drivers/pci-idio-16/new_id; echo off >{CONNECTOR}"
-    ));
+    cart.add_gpio_chip();
+    cart.0.run(&format!("echo off >{CONNECTOR}"));
     cart.start("bypass.line = 'OUT3'");
     cart.logs(0, "waiting for a monitor");
     cart.until_levels("lo", "with no monitor at boot");
@@ -324,6 +329,22 @@ fn the_heartbeat_toggles_only_while_live_frames_reach_a_monitor() {
     cart.start("bypass = { chip = '/dev/gpiochip0', line = 3 }\nlatency.max_video_ms = 1");
     cart.shows_bars("that are delayed");
     assert_eq!(cart.levels(), "lo", "while video is delayed");
+}
+
+#[test]
+fn a_first_run_tries_the_capture_device_the_monitor_and_the_pin() {
+    let mut cart = Cart::new();
+    cart.add_gpio_chip();
+    cart.start("bypass.line = 'OUT3'");
+    cart.shows_bars("from the daemon");
+    let refusal = cart.0.attempt("HOME=/root endocart doctor --first-run 2>&1").unwrap_err();
+    assert!(refusal.contains("systemctl stop"), "{refusal}");
+    let file = cart
+        .0
+        .run("systemctl stop cart; cd $(mktemp -d); HOME=/root endocart doctor --first-run >&2 || true; cat *.txt");
+    for expected in ["ok    capture", "flips at 640x480", "ok    heartbeat", "ok    daemon"] {
+        assert!(file.contains(expected), "no {expected:?} in {file}");
+    }
 }
 
 /// Leaves the seconds, by the guest's own clock, in `hung-display.txt`.

@@ -54,7 +54,7 @@ pub fn run(settings: &Bypass, stats: &VideoStats, stop: &Stop) -> anyhow::Result
     }
 }
 
-fn drive(settings: &Bypass, stats: &VideoStats, stop: &Stop) -> anyhow::Result<()> {
+pub fn drive(settings: &Bypass, stats: &VideoStats, stop: &Stop) -> anyhow::Result<()> {
     let line = request(settings)?;
     priority::raise_this_thread();
     let mut pulse = Pulse { shown: stats.seen_live.get(), is_high: false };

@@ -112,7 +112,9 @@ impl Stream {
         }
         let normaliser = match (&mut self.normaliser, &self.caps) {
             (Some(normaliser), _) => normaliser,
-            (empty, Some(caps)) => empty.insert(Normaliser::new(&self.quirks.corrected(caps), &buffer, &self.settings)?),
+            (empty, Some(caps)) => {
+                empty.insert(Normaliser::new(&self.quirks.corrected(caps), &buffer, &self.settings)?)
+            }
             (None, None) => return Err(VideoError::Unsupported("the source does not say what it sends".into())),
         };
         let arrived = Instant::now();
