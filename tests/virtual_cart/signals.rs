@@ -53,7 +53,7 @@ impl Cart {
         self.0.run(&format!(
             "systemctl stop cart 2>/dev/null || true
              cat >/etc/endocart/cart.toml <<'END'\nmodels.colon = 'off'\n{small}\n{unhurried}\n{settings}\nEND
-             systemd-run --collect -u cart -E G_DEBUG=fatal-criticals -E HOME=/root -p StandardError=truncate:/share/log endocart run"
+             systemd-run --collect -u cart -p CapabilityBoundingSet=~CAP_SYS_ADMIN -E G_DEBUG=fatal-criticals -E HOME=/root -p StandardError=truncate:/share/log endocart run"
         ));
     }
 
@@ -232,6 +232,10 @@ fn the_picture_follows_a_monitor_to_another_card_and_a_swap_that_only_a_uevent_t
     cart.start("display.picture = true");
     cart.shows_bars_in((1280, 720), 4.0 / 3.0, "on the first card");
     let process = cart.process();
+    cart.0.run(&format!("echo off >{CONNECTOR}"));
+    cart.logs(0, "waiting for a monitor");
+    cart.0.run(&format!("echo detect >{CONNECTOR}"));
+    cart.shows_bars_in((1280, 720), 4.0 / 3.0, "after a replug");
     cart.0.run(&format!("modprobe virtio_gpu; udevadm settle; echo detect >{SECOND_CONNECTOR}; sleep 1"));
     assert!(!cart.log().contains("Virtual-2"), "a second monitor has taken the picture");
     cart.0.run(&format!("echo off >{CONNECTOR}"));

@@ -102,6 +102,9 @@ impl Capture {
     fn select_device_format(&self, settings: &config::Capture, reception: Reception) -> Result<(), VideoError> {
         let [origin, filter, outlet] =
             [SOURCE_ELEMENT, DEVICE_FILTER, OUTLET].map(|name| element(&self.pipeline, name));
+        if let Some(controls) = quirks_of(&origin).and_then(Quirks::controls) {
+            origin.set_property("extra-controls", controls);
+        }
         let pad = origin.static_pad("src").expect("a source has a source pad");
         let caps = offer::choose(&pad.query_caps(None), settings, reception)?;
         filter.set_property("caps", &caps);

@@ -1,11 +1,14 @@
 //! Where a capture driver does not mean what V4L2 or GStreamer takes it to mean.
 
 use gstreamer as gst;
+use gstreamer_video::{VideoFormat, VideoFormatInfo};
 
 use super::ioctl;
 
 /// That of a Jetson's CSI receiver, and so of every HDMI or SDI bridge on it.
 const TEGRA: &str = "tegra-video";
+/// 720 pixels of YUV, rounded up to 64 bytes. The driver raises it for the wider formats, whose rows are aligned.
+const SD_STRIDE: i32 = 1472;
 /// A width and a height.
 type Pair = (i32, i32);
 /// One field of 1080i, PAL and NTSC: its size, the shape of its pixels, and its colours.
@@ -20,6 +23,8 @@ pub struct Quirks {
     reports_own_power: bool,
     /// It calls every picture progressive and sRGB, which GStreamer reads as BT.601.
     has_fixed_claims: bool,
+    /// Its hardware writes rows of a multiple of 64 bytes, which the driver does not see to.
+    needs_aligned_rows: bool,
 }
 
 impl Quirks {
@@ -28,13 +33,24 @@ impl Quirks {
         let is_tegra = driver == TEGRA;
         // A receiver on the processor's own chip writes to contiguous memory, which on Arm is uncached as a rule.
         // USB and PCIe devices have cached buffers.
-        Self { is_uncached: bus.starts_with("platform:"), reports_own_power: is_tegra, has_fixed_claims: is_tegra }
+        Self {
+            is_uncached: bus.starts_with("platform:"),
+            reports_own_power: is_tegra,
+            has_fixed_claims: is_tegra,
+            needs_aligned_rows: is_tegra,
+        }
     }
 
     /// Whether an input with this status has no signal.
     pub fn lacks_signal(self, status: u32) -> bool {
         let is_source_off = status & ioctl::NO_POWER != 0 && !self.reports_own_power;
         is_source_off || status & ioctl::NO_SIGNAL != 0
+    }
+
+    /// The V4L2 controls to set before a format is.
+    pub fn controls(self) -> Option<gst::Structure> {
+        self.needs_aligned_rows
+            .then(|| gst::Structure::builder("controls").field("preferred_stride", SD_STRIDE).build())
     }
 
     /// The caps with what the signal's size implies, in place of what the driver only claims.
@@ -46,11 +62,18 @@ impl Quirks {
             // Nothing tells which field a buffer holds, so each is stretched to a whole picture.
             if let Some(&(_, aspect, colorimetry)) = FIELDS.iter().find(|(field, ..)| *field == size) {
                 structure.set("pixel-aspect-ratio", gst::Fraction::from(aspect));
-                structure.set("colorimetry", colorimetry);
+                // For RGB it would mean a limited range.
+                if structure.get("format").is_ok_and(is_yuv) {
+                    structure.set("colorimetry", colorimetry);
+                }
             }
         }
         caps
     }
+}
+
+fn is_yuv(format: &str) -> bool {
+    format.parse::<VideoFormat>().is_ok_and(|format| VideoFormatInfo::from_format(format).is_yuv())
 }
 
 #[cfg(test)]
@@ -70,6 +93,13 @@ mod tests {
         assert_eq!(lacks_signal(0), [false, false]);
         assert_eq!(lacks_signal(ioctl::NO_POWER), [false, true]);
         assert_eq!(lacks_signal(ioctl::NO_POWER | ioctl::NO_SIGNAL), [true, true]);
+    }
+
+    #[test]
+    fn a_csi_bridges_fields_in_rgb_keep_their_full_range() {
+        gst::init().unwrap();
+        let caps = "video/x-raw,format=BGRx,width=1920,height=540,colorimetry=sRGB".parse().unwrap();
+        assert!(!tegra_and_usb()[0].corrected(&caps).structure(0).unwrap().has_field("colorimetry"));
     }
 
     #[test]

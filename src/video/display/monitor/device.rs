@@ -71,12 +71,24 @@ impl Device {
         self.get_properties(object)?.iter().map(named).collect()
     }
 
+    /// NVIDIA's driver accepts any position for a primary plane, and then puts it in the top left corner.
+    pub fn can_place_plane(&self) -> bool {
+        self.get_driver().is_ok_and(|driver| driver.name != "nvidia-drm")
+    }
+
+    /// Asking to become the master does not tell: older kernels refuse that to all threads but the one that opened the
+    /// device. Only the master gets as far as being told that this token is invalid.
+    fn is_master(&self) -> bool {
+        let answer = drm_ffi::auth::auth_magic_token(self.as_fd(), 0);
+        !answer.is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+    }
+
     /// `None` for a device that only renders.
     fn describe(&self) -> io::Result<Option<Card>> {
         let Some(resources) = self.resource_handles().ok().filter(|found| !found.connectors().is_empty()) else {
             return Ok(None);
         };
-        let is_held = self.acquire_master_lock().is_err();
+        let is_held = self.acquire_master_lock().is_err() && !self.is_master();
         let connectors = resources.connectors().iter().map(|&handle| self.probe(handle)).collect::<io::Result<_>>()?;
         let driver = self.get_driver()?.name.to_string_lossy().into_owned();
         Ok(Some(Card { device: self.path.clone(), driver, is_held, is_atomic: self.is_atomic, connectors }))

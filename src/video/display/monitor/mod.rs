@@ -169,6 +169,10 @@ fn start(connection: &Connection, source: &Source, workers: &Workers) -> io::Res
     let mut refusal = io::ErrorKind::NotFound.into();
     for mode in mode::ranked(&port.modes, port.panel, picture) {
         for arrangement in source.arrangements(mode) {
+            let is_in_corner = arrangement.on_screen.origin.to_tuple() == (0, 0);
+            if !is_in_corner && !connection.device.can_place_plane() {
+                continue;
+            }
             match Scanout::start(connection, mode, arrangement, workers) {
                 Ok(scanout) => {
                     let scaler = if scanout.is_scaled_by_plane { ", enlarged by the display's hardware" } else { "" };

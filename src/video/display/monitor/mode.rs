@@ -92,7 +92,8 @@ impl Mode {
         let is_undistorted = (self.shape() / panel.shape() - 1.0).abs() <= SAME_SHAPE;
         // Rounded, so that 59.94 Hz keeps as many as 60.
         let frames_kept = self.hertz.min(picture.hertz).round();
-        let detail_kept = self.scale(picture).min(1.0);
+        // A narrow pixel needs a column all the same.
+        let detail_kept = (self.scale(picture) * picture.pixel_aspect.min(1.0)).min(1.0);
         let pixels = f64::from(self.width) * f64::from(self.height);
         // Fewer pixels mean less scaling, and a faster mode a shorter wait for the next refresh.
         (is_undistorted, frames_kept, detail_kept, self.cadence(picture), -pixels, self.hertz)

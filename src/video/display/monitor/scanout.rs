@@ -82,6 +82,8 @@ impl Scanout {
         head.set(mode, view, Commit::TestOnly)?;
         framebuffers[0].fill(plan.border_colour());
         head.set(mode, view, Commit::ForReal)?;
+        // A flip that was pending when the last monitor went has left its event behind.
+        head.await_flip(Duration::ZERO)?;
         let is_scaled_by_plane = on_screen.size != plan.target.rect().size;
         Ok(Self { mode, is_scaled_by_plane, head, framebuffers, pass: Pass::new(plan, workers) })
     }

@@ -35,6 +35,13 @@ fn the_rate_is_the_fastest_multiple_of_the_sources() {
 }
 
 #[test]
+fn a_field_of_1080i_keeps_all_its_columns() {
+    let offered = modes("1920x1080@60 1280x720@60");
+    let field = Picture { width: 1920, height: 540, pixel_aspect: 0.5, hertz: 60.0 };
+    assert_eq!(choose(&offered, offered[0], &field).to_string(), "1920x1080@60");
+}
+
+#[test]
 fn a_near_rate_beats_an_unrelated_faster_one() {
     assert_eq!(chosen("1920x1080@75 1920x1080@60", "1920x1080@59.94"), "1920x1080@60");
     assert_eq!(chosen("1920x1080@75 1920x1080@59.94", "1920x1080@60"), "1920x1080@59.94");
