@@ -1,6 +1,6 @@
 //! Takes the figures of `docs/performance.md`, and prints them as its tables. Run it on a quiet machine.
 //!
-//! usage: make figures [ROW_SECONDS=10] [ONLY="rig monitor video markers stages analyze"]
+//! usage: make figures [ROW_SECONDS=10] [ONLY="rig monitor video markers record stages analyze"]
 
 #[path = "../../tests/hil/boxes.rs"]
 mod boxes;
@@ -9,6 +9,7 @@ mod kit;
 mod live;
 mod monitor;
 mod offline;
+mod record;
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
@@ -18,6 +19,7 @@ fn main() {
         ("monitor", monitor::table),
         ("video", live::video),
         ("markers", live::markers),
+        ("record", record::record),
         ("stages", offline::stages),
         ("analyze", offline::analyze),
     ];

@@ -65,14 +65,7 @@ pub fn video_frames(file: &Path) -> Vec<RgbImage> {
 }
 
 fn recorder_of(cart: &Cart) -> u32 {
-    let tasks = || fs::read_dir(format!("/proc/{}/task", cart.daemon.id())).unwrap().flatten();
-    until(|| {
-        let children: String =
-            tasks().filter_map(|task| fs::read_to_string(task.path().join("children")).ok()).collect();
-        let is_recorder =
-            |id: &&str| fs::read(format!("/proc/{id}/comm")).is_ok_and(|name| name == b"endocart-record\n");
-        children.split_whitespace().find(is_recorder)?.parse().ok()
-    })
+    until(|| cart.recorder())
 }
 
 fn assert_frames_flow(cart: &Cart) {

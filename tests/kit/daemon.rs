@@ -113,6 +113,16 @@ impl Cart {
         Setup::new(&format!("capture.pipeline = '{source}'\n{settings}")).screen(screen).start()
     }
 
+    /// The id of the recorder's process, if it runs.
+    pub fn recorder(&self) -> Option<u32> {
+        let tasks = std::fs::read_dir(format!("/proc/{}/task", self.daemon.id())).unwrap().flatten();
+        let children: String =
+            tasks.filter_map(|task| std::fs::read_to_string(task.path().join("children")).ok()).collect();
+        let is_recorder =
+            |id: &&str| std::fs::read(format!("/proc/{id}/comm")).is_ok_and(|name| name == b"endocart-record\n");
+        children.split_whitespace().find(is_recorder)?.parse().ok()
+    }
+
     /// A daemon that gets only the frames that the test gives it, at the test's own pace.
     pub fn fed(settings: &str) -> Self {
         let source =
