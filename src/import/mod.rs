@@ -201,6 +201,10 @@ fn attach_head(
     options: &Options,
     notes: &mut Notes,
 ) -> anyhow::Result<Head> {
+    // Their angles and key points would be read as the scores of classes.
+    if let Some(task @ ("obb" | "pose")) = source.metadata("task") {
+        anyhow::bail!("it is a YOLO model for `{task}`; only those that detect or segment can be imported");
+    }
     let shapes: Vec<_> = outputs.iter().map(|output| format!("`{}` {:?}", output.name, output.shape)).collect();
     let shapes = shapes.join(", ");
     let is_readable = |output: &&Answers| Detector::of(output, size).is_some() || Segmenter::of(output, size).is_some();

@@ -61,7 +61,11 @@ impl Destinations {
             // Marked copies among the originals would be analysed the next time.
             let holds =
                 |path: &PathBuf| path.canonicalize().is_ok_and(|path| path.parent().and_then(identity) == Some(folder));
-            ensure!(!paths().any(holds), "--render {} holds inputs; name another folder", out.display());
+            let is_below = |entry: &Entry| {
+                identity(&out.join(&entry.name)).is_some_and(|file| Some(file) == identity(&entry.path))
+            };
+            let has_inputs = paths().any(holds) || listing.entries.iter().flatten().any(is_below);
+            ensure!(!has_inputs, "--render {} holds inputs; name another folder", out.display());
         }
         Ok(destinations)
     }

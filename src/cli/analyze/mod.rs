@@ -59,6 +59,7 @@ impl Args {
         let mut offline = Offline::load(&config)?;
         let style = config.markers.style(&config.labels)?;
 
+        let writes_files = self.render.is_some() || self.coco.is_some() || self.report.is_some();
         let start = Instant::now();
         let mut frames = 0_u64;
         let analysed = for_each_file(listing, |entry, media, bar| {
@@ -68,7 +69,11 @@ impl Args {
             let is_single = media.is_single();
             let analysed = offline.analyse(media, |analysed| {
                 let line = serde_json::to_string(&Line::new(&entry.path, &analysed))?;
-                bar.suspend(|| writeln!(std::io::stdout(), "{line}"))?;
+                match bar.suspend(|| writeln!(std::io::stdout(), "{line}")) {
+                    // A reader such as `head` has had enough, but the files must be whole.
+                    Err(error) if writes_files && error.kind() == std::io::ErrorKind::BrokenPipe => {}
+                    written => written?,
+                }
                 bar.set_message(format!("(frame {})", analysed.picture.number));
                 frames += 1;
                 if let Some(coco) = &mut coco {

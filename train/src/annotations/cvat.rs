@@ -17,7 +17,7 @@ struct Task<'a> {
     video: Option<&'a str>,
     subset: &'a str,
     size: Option<(u32, u32)>,
-    /// A project numbers the frames of all its tasks in one run.
+    /// A project numbers the frames of all the tasks of a subset in one run.
     first_frame: u64,
 }
 
@@ -67,12 +67,18 @@ fn tasks<'a>(root: Node<'a, '_>) -> (Task<'a>, HashMap<&'a str, Task<'a>>) {
     };
     let Some(meta) = xml::children(root, "meta").next() else { return Default::default() };
     let mut tasks = HashMap::new();
-    let mut first_frame = 0;
+    let (mut first_frame, mut subset) = (0, "");
     for task in
         meta.descendants().filter(|node| node.has_tag_name("tasks")).flat_map(|list| xml::children(list, "task"))
     {
-        tasks.extend(xml::text(task, "id").map(|id| (id, Task { first_frame, ..describe(task) })));
-        first_frame += xml::number(task, "size").unwrap_or(0);
+        let own = describe(task);
+        if own.subset != subset {
+            (first_frame, subset) = (0, own.subset);
+        }
+        tasks.extend(xml::text(task, "id").map(|id| (id, Task { first_frame, ..own })));
+        let step = xml::text(task, "frame_filter").and_then(|filter| filter.strip_prefix("step=")?.parse::<u64>().ok());
+        let [start, size] = ["start_frame", "size"].map(|name| xml::number::<u64>(task, name).unwrap_or(0));
+        first_frame += start + step.unwrap_or(1) * size;
     }
     (describe(meta), tasks)
 }

@@ -169,9 +169,14 @@ impl Folder {
         };
         // `analyze --coco` names a frame as if its video were a folder.
         let parent = key(Path::new(&key(name)).parent().unwrap_or(Path::new("")));
-        let by_parent = self.by_tail.get(&parent).filter(|_| files::has_media_ending(parent.as_ref()));
+        let has_that_name = |found: &&Vec<usize>| Path::new(&key(&self.pictures[found[0]])).ends_with(&parent);
+        let by_parent = self.by_tail.get(&parent).filter(has_that_name);
         if let Some(found) = by_parent {
             return Ok(Picture::Frame(self.only(self.by_path.get(&parent).unwrap_or(found), &parent)?, number));
+        }
+        // Every video has frames of these names, so its own go before any other file.
+        if let Some(own) = video.map(|video| self.file(video, annotation, "")).transpose()?.flatten() {
+            return Ok(Picture::Frame(own, number));
         }
         match self.file(name, annotation, subset)? {
             Some(file) => Ok(Picture::File(file)),

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::folder::{Folder, PICTURE_FOLDERS, key, split_of_folder};
 use super::{Annotated, Picture};
 
-/// Folders that tools make, and that say nothing of the patient.
-const TOOLS_FOLDERS: [&str; 2] = ["default", "data"];
+/// Folders that tools make or that sort by finding, and that say nothing of the patient.
+const TOOLS_FOLDERS: [&str; 8] = ["default", "data", "normal", "background", "polyp", "polyps", "positive", "negative"];
 /// Roboflow names each augmented copy of an image `NAME.rf.HASH.jpg`.
 const COPY_MARK: &str = ".rf.";
 

@@ -94,8 +94,12 @@ pub fn write_manifest(root: &Path, options: &Options) -> anyhow::Result<PathBuf>
     let (format, sources) = recognise(&folder, options.format)?;
     let mut derived = Derived::new(root);
     let (mut rows, classes, has_splits) = if format == Format::Masks {
-        (masks::rows(&mut folder, &mut derived, options.mask_value.as_ref())?, Vec::new(), false)
+        ensure!(options.ignore.is_empty(), "--ignore: masks name no classes; use --mask-value");
+        let rows = masks::rows(&mut folder, &mut derived, options.mask_value.as_ref())?;
+        let has_splits = rows.iter().any(|row| folder.split_by_folder(&row.image).is_some());
+        (rows, Vec::new(), has_splits)
     } else {
+        ensure!(options.mask_value.is_none(), "--mask-value is for a folder `masks` beside `images`");
         let annotated = read(format, &folder, &sources)?;
         let has_splits = annotated.iter().any(|picture| picture.split.is_some());
         sources.iter().for_each(|source| folder.mark_used(source));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use endocart::files::{self, MediaFile};
-use endocart::model::card::is_no_lesion;
+use endocart::model::card::{ANY_LESION, is_no_lesion};
 
 use super::derived::Derived;
 use super::folder::Folder;
@@ -31,6 +31,11 @@ pub fn of(
     for one in &mut annotated {
         one.objects.retain(|object| is_lesion(&object.class));
         folder.mark_used(one.file());
+        for object in &one.objects {
+            if let Shape::MaskFile(path) = &object.shape {
+                folder.mark_used(path);
+            }
+        }
     }
     let classes = classes(&annotated);
     ensure!(!classes.is_empty(), "no image in {} has an annotated lesion", folder.root.display());
@@ -97,8 +102,14 @@ fn rows_of(one: &Annotated, blank: &Row, classes: &[String], derived: &mut Deriv
         return Ok(vec![Row { label: Label::Normal, ..blank.clone() }]);
     }
     let mut by_class: BTreeMap<usize, Vec<Shape>> = BTreeMap::new();
+    let tags: Vec<_> = one.objects.iter().filter(|object| matches!(object.shape, Shape::Tag)).collect();
     for object in &one.objects {
-        let class = classes.binary_search(&object.class).expect("the classes are those of the objects");
+        // A picture's only tag says what kind its polyp is.
+        let name = match tags[..] {
+            [tag] if object.class.eq_ignore_ascii_case(ANY_LESION) => &tag.class,
+            _ => &object.class,
+        };
+        let class = classes.binary_search(name).expect("the classes are those of the objects");
         let shape = object.shape.in_pixels(size).with_context(|| format!("its `{}`", object.class))?;
         by_class.entry(class).or_default().push(shape);
     }

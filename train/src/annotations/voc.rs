@@ -26,6 +26,14 @@ pub fn read(sources: &[PathBuf], folder: &Folder) -> anyhow::Result<Vec<Annotate
                 None => folder.find(xml::text(root, "filename").unwrap_or(&name), path, "", None)?,
             };
             let mut objects = xml::children(root, "object").map(object).collect::<anyhow::Result<Vec<_>>>()?;
+            if let Some(&mask) = masks.get(&name).filter(|_| objects.is_empty())
+                && crate::data::mask::read(mask, None)?.inside.contains(&u8::MAX)
+            {
+                bail!(
+                    "it lists no object, but {} marks one; put such masks in `masks`, beside `images`",
+                    mask.display()
+                );
+            }
             let is_one_class = objects.iter().all(|object| object.class == objects[0].class);
             if let Some(&mask) = masks.get(&name).filter(|_| is_one_class) {
                 objects.truncate(1);

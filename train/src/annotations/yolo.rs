@@ -119,9 +119,13 @@ fn class_names(settings: &Settings, folder: &Folder) -> anyhow::Result<BTreeMap<
             names.iter().map(|(id, name)| Some((as_text(id)?.parse().ok()?, as_text(name)?))).collect()
         }
         Value::Null => {
-            let list =
-                folder.others.iter().find(|path| is_named(path, &["classes.txt"]) || has_ending(path, &["names"]));
-            let list = list.map(|path| text(path)).transpose()?.unwrap_or_default();
+            let is_list = |path: &&PathBuf| is_named(path, &["classes.txt"]) || has_ending(path, &["names"]);
+            let lists: Vec<&PathBuf> = folder.others.iter().filter(is_list).collect();
+            let list = lists.first().map(|path| text(path)).transpose()?.unwrap_or_default();
+            for other in lists.iter().skip(1) {
+                let is_same = text(other)?.split_whitespace().eq(list.split_whitespace());
+                ensure!(is_same, "{} and {} number the classes differently", lists[0].display(), other.display());
+            }
             Some((0..).zip(list.trim().lines().map(|name| name.trim().into())).collect())
         }
         _ => None,
@@ -184,8 +188,10 @@ impl Splits {
             .map(|path| (key(folder.relative(path)), path))
             .collect();
         if stated.is_empty() {
-            let named =
-                lists.keys().filter_map(|name| Some((split_of_word(name.strip_suffix(".txt")?)?, name.clone())));
+            let named = lists.iter().filter_map(|(name, path)| {
+                let split = split_of_word(name.rsplit('/').next()?.strip_suffix(".txt")?)?;
+                (!is_label_file(path, folder)).then(|| (split, name.clone()))
+            });
             stated.extend(named);
         }
 
@@ -200,12 +206,7 @@ impl Splits {
         let mut splits = Self::default();
         for (split, place) in stated.iter().filter_map(|(split, entry)| Some((*split, locate(entry)?))) {
             let members = match lists.get(&place) {
-                Some(list) => text(list)?
-                    .lines()
-                    .map(key)
-                    .filter(|line| !line.is_empty())
-                    .filter_map(|line| locate(&line))
-                    .collect(),
+                Some(list) => listed_images(list, folder, locate)?,
                 None => vec![place],
             };
             for member in members {
@@ -220,4 +221,18 @@ impl Splits {
     fn of(&self, picture: &str) -> Option<Split> {
         Path::new(picture).ancestors().find_map(|place| self.0.get(place.to_str()?)).copied()
     }
+}
+
+/// The keys of the pictures in a list such as `train.txt`. Those that `locate` misses are looked for by name.
+fn listed_images(list: &Path, folder: &Folder, locate: impl Fn(&str) -> Option<String>) -> anyhow::Result<Vec<String>> {
+    let by_name = |line: &str| match folder.find(line, list, "", None) {
+        Ok(Picture::File(path)) => Some(key(folder.relative(&path))),
+        _ => None,
+    };
+    let lines: Vec<String> = text(list)?.lines().map(key).filter(|line| !line.is_empty()).collect();
+    let images: Vec<String> = lines.iter().filter_map(|line| locate(line).or_else(|| by_name(line))).collect();
+    if images.len() < lines.len() {
+        log::warn!("{} lines of {} name no image here", lines.len() - images.len(), list.display());
+    }
+    Ok(images)
 }

@@ -46,6 +46,8 @@ pub struct Mask {
     pub inside: GrayImage,
     /// Whether the file is light on black too, so that any tool would read it alike.
     pub is_plain: bool,
+    /// The lesion's value, if it is a class number that the user has not named.
+    pub class_number: Option<u8>,
 }
 
 /// What tells a lesion's pixels from the rest.
@@ -74,7 +76,12 @@ pub fn read(path: &Path, values: Option<&Values>) -> anyhow::Result<Mask> {
     };
     let inside = colours.pixels().map(|pixel| if rule.is_inside(pixel.0) { 255 } else { 0 }).collect();
     let inside = GrayImage::from_raw(colours.width(), colours.height(), inside).expect("it has as many pixels");
-    Ok(Mask { inside, is_plain: values.is_none() && matches!(rule, Rule::Above(_)) })
+    let is_numbered = values.is_none() && exact.is_some() && (1..=LARGEST_NUMBER).contains(&brightest);
+    Ok(Mask {
+        inside,
+        class_number: is_numbered.then_some(brightest),
+        is_plain: values.is_none() && matches!(rule, Rule::Above(_)),
+    })
 }
 
 /// What is transparent is black. What is drawn in black on a clear layer is as bright as it is opaque.

@@ -232,3 +232,78 @@ fn check_refuses_images_that_nobody_has_labelled() {
     std::fs::write(project.path("set/manifest.csv"), "image,split\nimages/000001.png,train\n").unwrap();
     project.assert_refused("check tiny.toml", "nothing to learn");
 }
+
+const YOLO_BOX: &str = "0 0.5 0.5 0.5 0.5";
+
+fn mask_of(export: &Export, name: &str, value: u8) {
+    let is_inside = |x, y| (20..60).contains(&x) && (10..30).contains(&y);
+    let mask = image::GrayImage::from_fn(SIZE.0, SIZE.1, |x, y| [if is_inside(x, y) { value } else { 0 }].into());
+    export.write(name, "");
+    mask.save(export.0.path().join(name)).unwrap();
+}
+
+#[test]
+fn masks_keep_the_split_of_their_folder_and_must_agree_on_the_class_number() {
+    for second in [1, 2] {
+        let export = Export::new(&["images/train/a.png", "images/test/b.png"]);
+        mask_of(&export, "masks/train/a.png", 1);
+        mask_of(&export, "masks/test/b.png", second);
+        if second == 2 {
+            export.assert_refused(&["several classes", "a.png", "b.png"]);
+            continue;
+        }
+        assert!(export.run(&[]).status.success());
+        let splits: Vec<_> = export.read().unwrap().iter().map(|row| row.split).collect();
+        assert_eq!(splits, [Split::Test, Split::Train]);
+    }
+}
+
+#[test]
+fn darknets_lists_are_kept_wherever_they_lie_and_a_finding_is_no_patient() {
+    let export = Export::new(&["x/images/polyp/p1/a.png", "x/images/normal/p1/b.png", "x/images/polyp/p2/c.png"]);
+    export.write("x/labels/polyp/p1/a.txt", YOLO_BOX).write("x/labels/polyp/p2/c.txt", YOLO_BOX);
+    export.write("x/labels/normal/p1/b.txt", "");
+    export.write("x/train.txt", "data/obj/a.png\ndata/obj/b.png").write("x/test.txt", "data/obj/c.png");
+    let expected = [
+        ("a.png", "polyp", Split::Train, BOX),
+        ("b.png", "normal", Split::Train, 0),
+        ("c.png", "polyp", Split::Test, BOX),
+    ];
+    let rows = export.assert_gives(&[], &expected);
+    assert_eq!(rows.iter().filter(|row| row.group == "p1/").count(), 2);
+}
+
+#[test]
+fn annotations_that_contradict_each_other_are_refused() {
+    let export = Export::new(&["p1/a.png", "p2/a.png"]);
+    export.write("p1/a.txt", YOLO_BOX).write("p2/a.txt", YOLO_BOX);
+    export.write("p1/classes.txt", "adenoma\nserrated").write("p2/classes.txt", "serrated\nadenoma");
+    export.assert_refused(&["number the classes differently"]);
+
+    let export = Export::new(&["JPEGImages/a.png"]);
+    mask_of(&export, "SegmentationClass/a.png", 255);
+    export.write("Annotations/a.xml", "<annotation/>").assert_refused(&["lists no object"]);
+}
+
+#[test]
+fn a_cvat_project_counts_frames_anew_in_each_subset_and_takes_them_from_their_own_video() {
+    let export = Export::new(&["other/frame_000007.png"]).with_video("a.mp4").with_video("b.mp4");
+    let task = |id, subset, video| {
+        format!("<task><id>{id}</id><size>5</size><subset>{subset}</subset><source>{video}</source></task>")
+    };
+    let tasks = task(1, "Test", "a.mp4") + &task(2, "Train", "b.mp4");
+    let track = r#"<track label="adenoma" task_id="2"><box frame="7" xtl="20" ytl="10" xbr="60" ybr="30"/></track>"#;
+    export.write(
+        "annotations.xml",
+        format!("<annotations><meta><project><tasks>{tasks}</tasks></project></meta>{track}</annotations>"),
+    );
+    export.assert_gives(&[], &[("-frame-7.png", "adenoma", Split::Train, BOX)]);
+}
+
+#[test]
+fn a_cvat_tag_gives_a_polyp_its_class() {
+    let export = Export::new(&["images/a.png"]);
+    let shapes = r#"<tag label="adenoma"/><box label="polyp" xtl="20" ytl="10" xbr="60" ybr="30"/>"#;
+    export.write("annotations.xml", format!(r#"<annotations><image name="a.png">{shapes}</image></annotations>"#));
+    export.assert_gives(&[], &[("a.png", "adenoma", Split::Train, BOX)]);
+}
