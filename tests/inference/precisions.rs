@@ -27,9 +27,16 @@ fn in_an_int8_plan_all_that_is_not_quantised_is_fp16_and_the_answers_stay() {
         let mixed = PlanSource::of(&model, Int8).unwrap().onnx;
         let [stored, derived] =
             [&model.onnx(Int8).unwrap(), &mixed].map(|onnx| ModelProto::from_bytes(onnx).unwrap().graph.unwrap());
-        let is_for_resize =
-            |name: &String| derived.node.iter().any(|node| node.op_type == "Resize" && node.input.contains(name));
-        assert!(derived.initializer.iter().all(|tensor| tensor.data_type != FLOAT || is_for_resize(&tensor.name)));
+        let is_float = |name: &String| derived.initializer.iter().any(|it| it.name == *name && it.data_type == FLOAT);
+        for node in derived.node.iter().filter(|node| node.input.iter().any(is_float)) {
+            let is_quantised =
+                || derived.node.iter().any(|it| it.op_type == "DequantizeLinear" && it.output[0] == node.input[1]);
+            match &*node.op_type {
+                "Conv" => assert!(is_quantised(), "{}", node.name),
+                // An addition is fused into the convolution before it.
+                kind => assert!(["Resize", "QuantizeLinear", "DequantizeLinear", "Add"].contains(&kind), "{kind}"),
+            }
+        }
         assert!(
             stored
                 .initializer

@@ -1,5 +1,6 @@
 //! ONNX files: the messages of the format, and the passes that change a graph's precision.
 
+mod convolutions;
 mod precision;
 pub mod proto;
 

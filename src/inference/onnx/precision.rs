@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use half::f16;
 
+use super::convolutions::QuantisedConvolutions;
 use super::proto::{Attribute, FLOAT, FLOAT16, Graph, INT8, Node, Tensor};
 
 #[derive(Debug, thiserror::Error)]
@@ -83,13 +84,16 @@ fn scale_weight(node: &Node, integers: &Tensor, stored: &HashMap<&str, &Tensor>)
     Ok(Tensor::new(&node.output[0], FLOAT, &integers.dims, &values))
 }
 
-/// Makes all that a graph computes in float32 compute in FP16. What is quantised stays so. Its inputs and outputs stay float32, as the model contract asks.
+/// Makes all that a graph computes in float32 compute in FP16. What is quantised stays so. Its inputs and outputs
+/// stay float32, as the model contract asks.
 pub fn to_half(graph: &mut Graph) {
     // Resize takes its scales as float32 whatever the type of its data.
     let resizes = graph.node.iter().filter(|node| node.op_type == "Resize");
     let keep: HashSet<String> = resizes.flat_map(|node| node.input.iter().skip(1).cloned()).collect();
     keep_scales_above_zero(graph);
-    graph.initializer.iter_mut().filter(|tensor| !keep.contains(&tensor.name)).for_each(halve);
+    let convolutions = QuantisedConvolutions::of(graph);
+    let stays = |tensor: &Tensor| keep.contains(&tensor.name) || convolutions.keeps(&tensor.name);
+    graph.initializer.iter_mut().filter(|tensor| !stays(tensor)).for_each(halve);
     for node in graph.node.iter_mut().filter(|node| !node.output.iter().any(|output| keep.contains(output))) {
         for attribute in &mut node.attribute {
             attribute.t.iter_mut().for_each(halve);
@@ -98,6 +102,7 @@ pub fn to_half(graph: &mut Graph) {
             }
         }
     }
+    convolutions.cast_at_borders(graph);
     graph.input.retain(|input| !graph.initializer.iter().any(|tensor| tensor.name == input.name));
     let inner = |name: &str| format!("{name}/fp16");
     let ports: HashSet<&String> = graph.input.iter().chain(&graph.output).map(|port| &port.name).collect();
