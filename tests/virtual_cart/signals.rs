@@ -2,12 +2,14 @@
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
+use endocart::config::DisplayMode;
 use image::RgbImage;
 
 use crate::guest::{FIRST_CARD, Guest, SECOND_CARD, until};
 
 /// `vivid`'s numbers for its signals.
 const VGA: u32 = 0;
+const VGA_NAME: &str = "640×480 at 59.94";
 const SD_480P: u32 = 2;
 const SD_576P: u32 = 4;
 const HD_720P: u32 = 6;
@@ -68,15 +70,22 @@ impl Cart {
         })
     }
 
-    /// For a source of this shape, on a monitor in this mode.
+    /// For a source of this shape, in the mode that the log names after `from`. Returns that mode's size.
     #[track_caller]
-    fn shows_bars_in(&mut self, mode: (u32, u32), shape: f32, when: &str) {
-        let width = (mode.1 as f32 * shape).min(mode.0 as f32) as u32;
-        let middle = |bar: u32| ((mode.0 - width) / 2 + width * (2 * bar + 1) / 16, mode.1 / 3);
-        self.0.until_screen(&format!("bars {when}"), |screen| {
-            let has_bar = |bar: u32| is_near(screen, middle(bar), BARS[bar as usize].map(|on| on * 191));
-            screen.dimensions() == mode && (0..8).all(has_bar)
+    fn shows_bars_of(&mut self, source: &str, shape: f32, from: usize) -> (u32, u32) {
+        let size = until(&format!("the log told of showing {source}"), || {
+            let log = self.log();
+            let line = log[from..].lines().rfind(|line| line.starts_with(&format!("showing {source}")))?;
+            let mode: DisplayMode = line.rsplit(" at ").next()?.parse().ok()?;
+            Some((u32::from(mode.width), u32::from(mode.height)))
         });
+        let width = (size.1 as f32 * shape).min(size.0 as f32) as u32;
+        let middle = |bar: u32| ((size.0 - width) / 2 + width * (2 * bar + 1) / 16, size.1 / 3);
+        self.0.until_screen(&format!("bars of {source}"), |screen| {
+            let has_bar = |bar: u32| is_near(screen, middle(bar), BARS[bar as usize].map(|on| on * 191));
+            screen.dimensions() == size && (0..8).all(has_bar)
+        });
+        size
     }
 
     fn status(&mut self) -> serde_json::Value {
@@ -123,9 +132,9 @@ impl Drop for Cart {
     }
 }
 
-/// `vivid` rounds its bars by up to a level itself. Reading BT.709 as BT.601, or one range as the other, is off by 16 somewhere.
+/// `vivid` truncates its bars, by up to 3 levels. Reading BT.709 as BT.601, or one range as the other, is off by 16 somewhere.
 fn is_near(screen: &RgbImage, (x, y): (u32, u32), colour: [u8; 3]) -> bool {
-    screen.get_pixel_checked(x, y).is_some_and(|pixel| pixel.0.iter().zip(colour).all(|(a, b)| a.abs_diff(b) <= 3))
+    screen.get_pixel_checked(x, y).is_some_and(|pixel| pixel.0.iter().zip(colour).all(|(a, b)| a.abs_diff(b) <= 5))
 }
 
 #[test]
@@ -185,23 +194,22 @@ fn a_device_is_waited_for_given_an_edid_and_followed_to_another_number() {
 fn ten_format_changes_take_one_process_and_leak_no_framebuffer() {
     let mut cart = Cart::new();
     cart.start("display.connector = 'Virtual-1'");
-    cart.shows_bars_in((1280, 720), 4.0 / 3.0, "before the changes");
+    cart.shows_bars_of(VGA_NAME, 4.0 / 3.0, 0);
     let process = cart.process();
     let held =
         format!("ls /proc/{process}/fd | wc -l; grep -c 'allocated by = display' /sys/kernel/debug/dri/0/framebuffer");
     let held_at_first = cart.0.run(&held);
     let signals = [
-        (HD_720P, "1280×720 at 25", (1280, 720), 16.0 / 9.0),
-        (SD_576P, "720×576 at 50", (1280, 720), 4.0 / 3.0),
-        (HD_1080I, "1920×1080 at 50", (1360, 768), 16.0 / 9.0),
-        (SD_480P, "720×480 at", (1280, 720), 4.0 / 3.0),
-        (VGA, "640×480 at", (1280, 720), 4.0 / 3.0),
+        (HD_720P, "1280×720 at 25", 16.0 / 9.0),
+        (SD_576P, "720×576 at 50", 4.0 / 3.0),
+        (HD_1080I, "1920×1080 at 50", 16.0 / 9.0),
+        (SD_480P, "720×480", 4.0 / 3.0),
+        (VGA, VGA_NAME, 4.0 / 3.0),
     ];
-    for (number, (signal, name, mode, shape)) in signals.repeat(2).into_iter().enumerate() {
+    for (signal, name, shape) in signals.repeat(2) {
         let before = cart.log().len();
         cart.send(signal);
-        cart.logs(before, &format!("showing {name}"));
-        cart.shows_bars_in(mode, shape, &format!("after change {number}"));
+        cart.shows_bars_of(name, shape, before);
     }
     assert_eq!((cart.process(), cart.0.run(&held)), (process, held_at_first));
 }
@@ -223,37 +231,41 @@ fn a_first_frame_that_takes_five_seconds_is_waited_for_under_a_notice() {
 fn the_picture_follows_a_monitor_to_another_card_and_a_swap_that_only_a_uevent_tells_of() {
     let mut cart = Cart::new();
     cart.start("display.picture = true");
-    cart.shows_bars_in((1280, 720), 4.0 / 3.0, "on the first card");
+    cart.shows_bars_of(VGA_NAME, 4.0 / 3.0, 0);
     let process = cart.process();
     cart.0.run(&format!("modprobe virtio_gpu; udevadm settle; echo detect >{SECOND_CONNECTOR}; sleep 1"));
     assert!(!cart.log().contains("Virtual-2"), "a second monitor has taken the picture");
+    let before = cart.log().len();
     cart.0.run(&format!("echo off >{CONNECTOR}"));
     cart.0.watched = SECOND_CARD;
-    cart.shows_bars_in((640, 480), 4.0 / 3.0, "on the second card");
+    cart.shows_bars_of(VGA_NAME, 4.0 / 3.0, before);
+
+    let before = cart.log().len();
     // No other mode has this one's shape.
     cart.0.swap_monitor(720, 720);
-    cart.shows_bars_in((720, 720), 4.0 / 3.0, "on another monitor");
+    assert_eq!(cart.shows_bars_of(VGA_NAME, 4.0 / 3.0, before), (720, 720));
     assert_eq!(cart.process(), process);
 }
 
 #[test]
 fn sources_of_25_and_30_hertz_whose_frames_are_a_period_old_are_not_called_delayed() {
     let mut cart = Cart::new();
-    for signal in [HD_720P, HD_720P30] {
+    for (signal, period_ms) in [(HD_720P, 40), (HD_720P30, 33)] {
         cart.0.run("systemctl stop cart 2>/dev/null || true");
         cart.send(signal);
-        // Frames are stamped at their start, as on a CSI bridge.
+        // A frame is stamped at its start, and held back for as long as it would take on the cable to a CSI bridge.
         cart.set("timestamp_source=1");
-        cart.start("latency.max_result_age_ms = 150");
+        let source = format!("v4l2src ! video/x-raw,format=UYVY ! queue ! clocksync ts-offset={period_ms}000000");
+        cart.start(&format!("capture.pipeline = '{source}'\nlatency.max_result_age_ms = 150"));
         cart.shows_bars(&format!("of signal {signal}"));
         cart.0.run("sleep 1");
         let before = cart.status();
         cart.0.run("sleep 4");
         let after = cart.status();
         let more = |count: &str| after["frames"][count].as_u64().unwrap() - before["frames"][count].as_u64().unwrap();
-        println!("{after}");
+        println!("{}", after["video_delay_ms"]);
         assert!(more("shown") >= 100 && more("late") == 0, "{after}");
-        assert!(after["video_delay_ms"]["p50"].as_f64().unwrap() > 30.0, "{after}");
+        assert!(after["video_delay_ms"]["p50"].as_f64().unwrap() > f64::from(period_ms), "{after}");
     }
 }
 

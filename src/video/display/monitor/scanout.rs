@@ -73,15 +73,18 @@ impl Source {
 }
 
 impl Scanout {
-    /// Sets the mode, with a blank picture. A driver that refuses leaves the screen as it was.
+    /// Sets the mode, with a blank picture.
     pub fn start(to: &Connection, mode: Mode, arrangement: Arrangement, workers: &Workers) -> io::Result<Self> {
         let Arrangement { plan, on_screen } = arrangement;
         let head = Head::find(&to.device, to.port.connector.id)?;
         let mut framebuffers = [Framebuffer::new(&to.device, plan.target)?, Framebuffer::new(&to.device, plan.target)?];
-        let view = View { framebuffer: framebuffers[0].handle, layout: plan.target, on_screen };
-        head.set(mode, view, Commit::TestOnly)?;
-        framebuffers[0].fill(plan.border_colour());
-        head.set(mode, view, Commit::ForReal)?;
+        let view = |of: &Framebuffer| View { framebuffer: of.handle, layout: plan.target, on_screen };
+        head.set(mode, view(&framebuffers[0]), Commit::TestOnly)?;
+        // Each is shown once, since a test does not tell whether the card's memory has room for both.
+        for framebuffer in framebuffers.iter_mut().rev() {
+            framebuffer.fill(plan.border_colour());
+            head.set(mode, view(framebuffer), Commit::ForReal)?;
+        }
         let is_scaled_by_plane = on_screen.size != plan.target.rect().size;
         Ok(Self { mode, is_scaled_by_plane, head, framebuffers, pass: Pass::new(plan, workers) })
     }
