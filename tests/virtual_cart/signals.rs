@@ -6,6 +6,7 @@ use endocart::config::DisplayMode;
 use image::RgbImage;
 
 use crate::guest::{FIRST_CARD, Guest, SECOND_CARD, until};
+use crate::kit::amber;
 
 /// `vivid`'s numbers for its signals.
 const VGA: u32 = 0;
@@ -76,7 +77,7 @@ impl Cart {
         let size = until(&format!("the log told of showing {source}"), || {
             let log = self.log();
             let line = log[from..].lines().rfind(|line| line.starts_with(&format!("showing {source}")))?;
-            let mode: DisplayMode = line.rsplit(" at ").next()?.parse().ok()?;
+            let mode: DisplayMode = line.split(' ').find(|word| word.contains('@'))?.parse().ok()?;
             Some((u32::from(mode.width), u32::from(mode.height)))
         });
         let width = (size.1 as f32 * shape).min(size.0 as f32) as u32;
@@ -256,16 +257,21 @@ fn sources_of_25_and_30_hertz_whose_frames_are_a_period_old_are_not_called_delay
         // A frame is stamped at its start, and held back for as long as it would take on the cable to a CSI bridge.
         cart.set("timestamp_source=1");
         let source = format!("v4l2src ! video/x-raw,format=UYVY ! queue ! clocksync ts-offset={period_ms}000000");
+        let has_banner = |screen: &RgbImage| amber(screen, euclid::rect(0, 0, 640, 260)) > 100;
+        cart.start(&format!("capture.pipeline = '{source}'\nlatency.max_video_ms = {period_ms}"));
+        cart.0.until_screen("VIDEO DELAYED under too low a limit", has_banner);
+
         cart.start(&format!("capture.pipeline = '{source}'\nlatency.max_result_age_ms = 150"));
         cart.shows_bars(&format!("of signal {signal}"));
+        // The emulated processor is busy with the start at first. The banner would stay for half a second.
         cart.0.run("sleep 1");
-        let before = cart.status();
-        cart.0.run("sleep 4");
-        let after = cart.status();
-        let more = |count: &str| after["frames"][count].as_u64().unwrap() - before["frames"][count].as_u64().unwrap();
-        println!("{}", after["video_delay_ms"]);
-        assert!(more("shown") >= 100 && more("late") == 0, "{after}");
-        assert!(after["video_delay_ms"]["p50"].as_f64().unwrap() > f64::from(period_ms), "{after}");
+        for _ in 0..12 {
+            cart.0.run("sleep 0.3");
+            assert!(!has_banner(&cart.0.screen()), "{}", cart.status());
+        }
+        let status = cart.status();
+        assert!(status["frames"]["shown"].as_u64() > Some(100), "{status}");
+        assert!(status["video_delay_ms"]["p50"].as_f64() > Some(period_ms.into()), "{status}");
     }
 }
 
