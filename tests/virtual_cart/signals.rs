@@ -6,7 +6,6 @@ use endocart::config::DisplayMode;
 use image::RgbImage;
 
 use crate::guest::{FIRST_CARD, Guest, SECOND_CARD, until};
-use crate::kit::amber;
 
 /// `vivid`'s numbers for its signals.
 const VGA: u32 = 0;
@@ -257,7 +256,10 @@ fn sources_of_25_and_30_hertz_whose_frames_are_a_period_old_are_not_called_delay
         // A frame is stamped at its start, and held back for as long as it would take on the cable to a CSI bridge.
         cart.set("timestamp_source=1");
         let source = format!("v4l2src ! video/x-raw,format=UYVY ! queue ! clocksync ts-offset={period_ms}000000");
-        let has_banner = |screen: &RgbImage| amber(screen, euclid::rect(0, 0, 640, 260)) > 100;
+        let has_banner = |screen: &RgbImage| {
+            let above_the_status = (0..640).flat_map(|x| (0..260).map(move |y| (x, y)));
+            above_the_status.filter(|&place| is_near(screen, place, [255, 200, 0])).count() > 100
+        };
         cart.start(&format!("capture.pipeline = '{source}'\nlatency.max_video_ms = {period_ms}"));
         cart.0.until_screen("VIDEO DELAYED under too low a limit", has_banner);
 
