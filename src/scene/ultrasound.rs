@@ -19,6 +19,8 @@ const MIN_PIECE_TILES: usize = 3;
 /// A row or column still holds echoes if this share of its cells differ from the next by this many levels.
 const MIN_ECHO_SHARE: f32 = 0.07;
 const MIN_ECHO_LEVELS: u16 = 2;
+/// Or it holds the scanner's even grey along this share of it, which near the rim of a round scan is little.
+const MIN_GREY_SHARE: f32 = 0.25;
 /// The commonest brightness outside the scan is the backdrop's if more than one cell in this many has it.
 const BACKDROP_ONE_IN: u32 = 20;
 /// The levels above it are its noise while each is more than one part in this many as common.
@@ -111,10 +113,9 @@ fn is_scan(
     if echoes as f32 >= MIN_ECHO_SHARE * pixels.len() as f32 {
         return true;
     }
-    // The even grey is lighter than the backdrop along more than two thirds of the line.
     let is_lighter =
         |&pixel: &[u8; 3]| backdrop.is_some_and(|level| luma(pixel) > level.commonest + level.noise) && has_tint(pixel);
-    3 * pixels.clone().filter(is_lighter).count() > 2 * pixels.len()
+    pixels.clone().filter(is_lighter).count() as f32 > MIN_GREY_SHARE * pixels.len() as f32
 }
 
 /// Widens the box's shorter side towards [`MAX_ASPECT`], over what is dark.
