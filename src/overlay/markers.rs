@@ -90,7 +90,8 @@ fn label(style: &Style, card: &Card, finding: &Finding) -> Option<(String, Ink)>
         return lacks_layer.then(|| (style.message(Message::LayerNotNamed).into(), WHITE));
     };
     let class = style.labels.class(class);
-    if card.mode == Mode::Colon {
+    // A probability that was learned from simulation says nothing of a patient.
+    if card.mode == Mode::Colon || card.simulated {
         return Some((class.into(), MARKER));
     }
     let steps = (probability * PROBABILITY_STEPS).floor().min(PROBABILITY_STEPS - 1.0);

@@ -100,3 +100,20 @@ fn a_wall_without_a_tumour_and_a_patch_for_another_layout_draw_nothing() {
     .apply(&mut (&mut smaller).into());
     assert!(smaller.iter().all(|&value| value == 0));
 }
+
+#[test]
+fn a_layers_probability_is_shown_only_if_it_was_learned_from_patients() {
+    let drawn = |simulated: bool, probabilities: [f32; 3]| {
+        let classes = ["MM", "SM", "PM"].map(String::from).into();
+        let card = Card { mode: Mode::Eus, marker: MarkerShape::Box, classes, simulated, ..card() };
+        let findings = [round_finding(320.0, 240.0, 60.0, &probabilities)].into_iter().collect();
+        let mut image = RgbImage::new(640, 480);
+        let mut frame = endocart::pixels::frame::FrameMut::from(&mut image);
+        let (reading, layout) = (Reading { findings, ..Reading::default() }, frame.layout);
+        overlay::markers(&Style::default(), &card, &reading, layout, layout.rect()).apply(&mut frame);
+        image
+    };
+    let [sure, fairly_sure, other] = [[0.0, 1.0, 0.0], [0.06, 0.88, 0.06], [1.0, 0.0, 0.0]];
+    assert!(drawn(false, sure) != drawn(false, fairly_sure));
+    assert!(drawn(true, sure) == drawn(true, fairly_sure) && drawn(true, sure) != drawn(true, other));
+}

@@ -86,8 +86,8 @@ fn the_area_of_real_screens_is_found_wherever_it_lies() {
     assert!(worst >= 0.95);
 }
 
-/// On a screen with text and an optical inset. The scan's area is made of the rows and columns that are a tenth lit, which leaves out
-/// depth marks.
+/// On a screen with text and an optical inset. The scan's area is the longest run of rows, and of columns, that are a
+/// tenth lit, which leaves out depth marks.
 fn scan_overlap(name: &str, scan: &RgbImage) -> f32 {
     let (mut screen, place) = on_screen(scan);
     let is_lit = |x: u32, y: u32| screen.get_pixel(x, y).0 != [0; 3];
@@ -95,7 +95,8 @@ fn scan_overlap(name: &str, scan: &RgbImage) -> f32 {
         place.x_range().filter(|&x| 10 * place.y_range().filter(|&y| is_lit(x, y)).count() > place.height() as usize);
     let rows =
         place.y_range().filter(|&y| 10 * place.x_range().filter(|&x| is_lit(x, y)).count() > place.width() as usize);
-    let (columns, rows): (Vec<_>, Vec<_>) = (columns.collect(), rows.collect());
+    let [columns, rows] = [columns.collect::<Vec<_>>(), rows.collect()]
+        .map(|lines| lines.chunk_by(|a, b| a + 1 == *b).max_by_key(|run| run.len()).unwrap().to_vec());
     let area = euclid::rect(columns[0], rows[0], columns.len() as u32, rows.len() as u32);
     inset(&mut screen, &phantom::colon::Live::new(1, 100, 80).picture(0.0).image);
     worst_overlap(name, screen, area, Mode::Eus, 2)

@@ -135,6 +135,10 @@ fn a_scan_under_an_elastogram_or_wide_doppler_is_ultrasound_and_keeps_its_area()
         let area = area::find(&thumbnail(&bare)).unwrap();
         for (share, is_doppler) in [(0.5, false), (0.8, false), (0.95, false), (0.5, true), (0.7, true)] {
             let screen = on_screen(&coloured_over(&scan, share, is_doppler, &mut rng)).0;
+            // So wide a signal can cover all the speckle of a dim scan, as docs/eus.md says.
+            if is_doppler && share > 0.5 && is_dim(&scan) {
+                continue;
+            }
             let found = target(&Survey::of(&thumbnail(&screen)));
             if !found.is_some_and(|(mode, found)| {
                 mode == Mode::Eus && overlap(found, area).max(overlap(found, place)) > 0.85

@@ -42,6 +42,12 @@ const LIGHTS: [(&str, Recolouring); 5] = [
     ("dark", |pixel| pixel.map(|value| value * 0.25)),
 ];
 
+/// Whether most of a scan is nearly black. The survey and the motion search see only its few bright parts.
+fn is_dim(scan: &RgbImage) -> bool {
+    const NEARLY_BLACK: u8 = 32;
+    2 * scan.pixels().filter(|pixel| pixel[1] < NEARLY_BLACK).count() > scan.pixels().len()
+}
+
 /// The time of a video's survey, by its number.
 fn survey_time(number: u32) -> Timestamp {
     Timestamp::START + Surveyor::INTERVAL * number

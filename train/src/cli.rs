@@ -92,6 +92,14 @@ pub enum WallStep {
         #[arg(long, default_value_t = 0.015)]
         fill: f32,
     },
+    /// In a clinician's place, accept the masks that are nearest the walls in the recipe's manifests
+    Accept {
+        #[command(flatten)]
+        job: Job,
+        /// The share to accept, of the training images that have a true wall
+        #[arg(long, default_value_t = 0.25)]
+        share: f64,
+    },
     /// Train a U-Net on the masks listed in accepted.txt, relabel the rest, and write a manifest with walls
     Relabel {
         #[command(flatten)]
@@ -142,6 +150,9 @@ pub struct Job {
     /// The folder for the checkpoint and the exported model [default: runs/<recipe's name>]
     #[arg(long)]
     run: Option<PathBuf>,
+    /// Replace the recipe's `schedule.seed`, to repeat a run with other random draws
+    #[arg(long)]
+    seed: Option<u64>,
     /// Stay on the CPU even if there is a CUDA device
     #[arg(long)]
     cpu: bool,
@@ -150,7 +161,10 @@ pub struct Job {
 impl Job {
     /// The run, with its sets as the manifests give them.
     fn read(&self) -> anyhow::Result<Run> {
-        let recipe = Recipe::open(&self.recipe, self.data.as_deref())?;
+        let mut recipe = Recipe::open(&self.recipe, self.data.as_deref())?;
+        if let Some(seed) = self.seed {
+            recipe.reseed(seed);
+        }
         export::check_card(&recipe).map_err(|problem| anyhow!("{}: {problem}", self.recipe.display()))?;
         let sets = data::read(&recipe)?;
         let folder =
@@ -285,13 +299,15 @@ impl CrossValidate {
 
 impl WallStep {
     fn run(&self) -> anyhow::Result<()> {
-        let (Self::Threshold { job, .. } | Self::Relabel { job, .. } | Self::Score { job }) = self;
+        let (Self::Threshold { job, .. } | Self::Accept { job, .. } | Self::Relabel { job, .. } | Self::Score { job }) =
+            self;
         let Run { recipe, folder, device, .. } = job.read()?;
         let folder = std::path::absolute(folder.join("wall"))?;
         let result = match *self {
             Self::Threshold { level, fill, .. } => {
                 wall::threshold(&recipe, &folder, level, fill)?.display().to_string()
             }
+            Self::Accept { share, .. } => wall::accept(&recipe, &folder, share)?.display().to_string(),
             Self::Relabel { steps, .. } => wall::relabel(&recipe, &folder, steps.get(), device)?.display().to_string(),
             Self::Score { .. } => serde_json::to_string_pretty(&wall::score(&recipe, &folder)?)?,
         };

@@ -4,6 +4,7 @@
 //! layers are then laid at their usual distance from that union, so they bend over or under it.
 
 use super::blob::Blob;
+use super::lumen::Lumen;
 use super::surroundings::Surroundings;
 use super::tumour::{Layer, Tumour};
 use super::wall::{Section, Sections};
@@ -17,9 +18,8 @@ const NOWHERE: f32 = 100.0;
 pub struct Anatomy<'a> {
     pub sections: &'a Sections,
     pub surroundings: &'a Surroundings,
+    pub lumen: &'a Lumen,
     pub tumour: Option<(Tumour, Blob)>,
-    /// The echo of the water in the lumen, in decibels.
-    pub water: f32,
 }
 
 pub struct Tissue {
@@ -54,17 +54,19 @@ impl Anatomy<'_> {
         let depth = radius - section.bounds[0];
         let beyond = radius - section.bounds[5];
         let outside = || self.surroundings.echo(point, point.map(|at| at / exact), beyond.max(0.0));
+        let water = self.lumen.water;
         let mut echo = match (depth, beyond) {
-            (..-0.2, _) => self.water,
-            (_, 0.2..) => outside(),
-            (_, ..-0.2) => section.echo(radius, self.water, self.water) + mottle,
-            _ => section.echo(radius, self.water, outside()),
+            (..-0.25, _) => water,
+            (_, 0.25..) => outside(),
+            (_, ..-0.25) => section.echo(radius, water, water) + mottle,
+            _ => section.echo(radius, water, outside()),
         };
         if let Some((tumour, _)) = self.tumour.as_ref().filter(|(tumour, _)| off_tumour < 0.4 * tumour.margin) {
             echo = mix(echo, tumour.echo_at(point), ramp(0.4 * tumour.margin, -0.6 * tumour.margin, off_tumour));
         }
         let off_wall = (-depth).max(beyond);
-        Tissue { echo, depth: normal - section.bounds[0], upright: section.upright, off_wall, off_tumour }
+        let tissue = Tissue { echo, depth: normal - section.bounds[0], upright: section.upright, off_wall, off_tumour };
+        if depth < 0.0 { self.lumen.at(point, tissue) } else { tissue }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use image::{GrayImage, RgbImage};
 
+use super::instrument::Fan;
 use super::probe::{RAYS, SAMPLES, Sweep};
 use crate::phantom::grid::{Grid, Place};
 use crate::phantom::maths::{Point, direction, length, mix};
@@ -22,12 +23,21 @@ pub struct Framing {
     pub pixels_per_mm: f32,
     /// The radius in pixels of a round scan; `None` where the scan fills the rectangle.
     pub circle: Option<f32>,
+    pub fan: Fan,
 }
 
 impl Framing {
     /// The pixel of a point that is `offset` millimetres from the probe.
     pub fn pixel(&self, offset: Point) -> Point {
         [0, 1].map(|axis| self.centre[axis] + offset[axis] * self.pixels_per_mm)
+    }
+
+    /// The direction from the probe and the distance in pixels, for a pixel that is part of the scan.
+    pub fn bearing(&self, [x, y]: Point) -> Option<(f32, f32)> {
+        let offset = [x - self.centre[0], y - self.centre[1]];
+        let angle = direction(offset);
+        let range = length(offset[0], offset[1]);
+        (range <= self.reach() && self.fan.covers(angle)).then_some((angle, range))
     }
 
     /// How many pixels the furthest part of the scan is from the probe.
@@ -72,11 +82,9 @@ impl Display {
         let grid = Grid::new(RAYS, SAMPLES);
         let mut furthest = [0; RAYS];
         let place = |(x, y): (u32, u32)| {
-            let offset = [x as f32 - framing.centre[0], y as f32 - framing.centre[1]];
-            let range = Some(length(offset[0], offset[1])).filter(|&range| range <= reach)?;
-            let ray = grid.row_at(direction(offset));
+            let (angle, range) = framing.bearing([x as f32, y as f32])?;
+            let ray = framing.fan.ray_at(angle);
             let sample = range / pixels_per_sample;
-            let ray = if ray < 0.0 { ray + RAYS as f32 } else { ray };
             let furthest = &mut furthest[ray as usize % RAYS];
             *furthest = (sample as usize).max(*furthest);
             Some(grid.place(ray, sample))

@@ -4,6 +4,8 @@ use std::f32::consts::TAU;
 
 use super::anatomy::Anatomy;
 use super::display::{Display, Framing, Palette};
+use super::instrument::{Fan, Instrument};
+use super::lumen::Lumen;
 use super::marks::Annotator;
 use super::probe::Probe;
 use super::receiver::Receiver;
@@ -59,13 +61,13 @@ impl Live {
     pub fn new(seed: u64, width: u32, height: u32) -> Self {
         let (width, height) = (width.max(1), height.max(1));
         let mut random = Random::new(seed);
-        let site = Site { angle: random.angle(), half_width: 5.0, taut: 0.0, clarity: 1.0 };
+        let site = Site { angle: random.angle(), half_width: 5.0, is_taken: true, taut: 0.0, clarity: 1.0 };
         // The settings of a good view, where a still may have any.
         let mut wall = Wall::new(&mut random, PASS.lumen_radius, PASS.wall);
         wall.oval = 0.08;
         wall.fold_height = 2.2;
         wall.clarity = 0.7;
-        let mut probe = Probe::new(&mut random, PASS.depth);
+        let mut probe = Probe::new(&mut random, Instrument::MiniProbe, PASS.depth);
         probe.radius = 1.1;
         probe.attenuation = 1.0;
         probe.spreading = 0.2;
@@ -86,7 +88,8 @@ impl Live {
         });
         let radius = width.min(height) as f32 / 2.0;
         let centre = [width as f32 / 2.0, height as f32 / 2.0];
-        let framing = Framing { width, height, centre, pixels_per_mm: radius / PASS.depth, circle: None };
+        let framing =
+            Framing { width, height, centre, pixels_per_mm: radius / PASS.depth, circle: None, fan: Fan::Turn };
         let scanner = Scanner { probe, receiver, display: Display::new(framing, Palette::new(&mut random)) };
         let surroundings = Surroundings::new(&mut random, &wall.sections(&site), &site);
         Self { scanner, wall, surroundings, tumours, site }
@@ -103,8 +106,8 @@ impl Scene for Live {
         let anatomy = Anatomy {
             sections: &sections,
             surroundings: &self.surroundings,
+            lumen: &Lumen::clear(PASS.water),
             tumour: (cut > 0.05).then(|| (tumour, tumour.outline(sections.at(tumour.angle), cut))),
-            water: PASS.water,
         };
         let [x, y] = polar(self.site.angle, -0.8);
         let position = [x + PASS.drift * (0.9 * seconds).sin(), y + PASS.drift * (1.3 * seconds).cos()];

@@ -20,11 +20,9 @@ struct Odds {
     tumour_calipers: f32,
     /// On something else, so that calipers alone do not say where the tumour is.
     stray_calipers: f32,
-    doppler: f32,
 }
 
-const ODDS: Odds =
-    Odds { scale: 0.55, cursor: 0.35, lettering: 0.3, tumour_calipers: 0.22, stray_calipers: 0.15, doppler: 0.07 };
+const ODDS: Odds = Odds { scale: 0.55, cursor: 0.35, lettering: 0.3, tumour_calipers: 0.22, stray_calipers: 0.15 };
 
 pub struct Annotator<'a> {
     pub image: &'a mut RgbImage,
@@ -39,9 +37,6 @@ impl Annotator<'_> {
         let size = [self.framing.width as f32, self.framing.height as f32];
         let anywhere = |random: &mut Random| size.map(|side| side * random.within(0.08..0.92));
         let ink = |random: &mut Random| INKS[random.count(0..INKS.len() as u32) as usize];
-        if random.chance(ODDS.doppler) {
-            self.doppler(anatomy, random);
-        }
         if random.chance(ODDS.scale) {
             let through_probe = random.chance(0.25);
             let edges = size.map(|side| if random.chance(0.5) { 4.0 } else { side - 5.0 });
@@ -93,16 +88,19 @@ impl Annotator<'_> {
         }
     }
 
-    /// A box in which vessels fill with red or blue, and a little colour noise flashes.
-    fn doppler(&mut self, anatomy: &Anatomy, random: &mut Random) {
+    /// A box, on a vessel or else near the target, in which vessels fill with red or blue and colour noise flashes.
+    pub fn doppler(&mut self, anatomy: &Anatomy, target: Point, random: &mut Random) {
         let vessel = anatomy.surroundings.neighbours.iter().find(|it| it.is_vessel).map(|vessel| vessel.outline);
-        let near_probe = self.framing.pixel(polar(random.angle(), 9.0));
-        let [x, y] = vessel.map_or(near_probe, |vessel| self.pixel(vessel.centre));
+        let near_target = self.pixel(target.map(|at| at + random.either_way(5.0)));
+        let [x, y] = vessel.map_or(near_target, |vessel| self.pixel(vessel.centre));
         let half = random.within(40.0..85.0);
         let flow = random.noise();
         for row in (y - half).max(0.0) as u32..((y + half) as u32).min(self.framing.height) {
             for column in (x - half).max(0.0) as u32..((x + half) as u32).min(self.framing.width) {
                 let at = [column as f32, row as f32];
+                if self.framing.bearing(at).is_none() {
+                    continue;
+                }
                 let point =
                     [0, 1].map(|i| self.probe[i] + (at[i] - self.framing.centre[i]) / self.framing.pixels_per_mm);
                 let ragged = flow.rough(point[0], point[1]);

@@ -1,4 +1,4 @@
-//! Radial endoscopic ultrasound of the gut wall, with or without a tumour in one of its layers.
+//! Endoscopic ultrasound of the gut wall, with or without a tumour in one of its layers.
 //!
 //! `anatomy` says what tissue lies at a point; `probe` sweeps a beam through it; `receiver` adds
 //! speckle and compresses; `display` scan-converts. The masks take the same path as the echoes.
@@ -7,7 +7,9 @@ mod anatomy;
 mod blob;
 mod case;
 mod display;
+mod instrument;
 mod live;
+mod lumen;
 mod marks;
 mod probe;
 mod receiver;
@@ -54,6 +56,22 @@ mod tests {
         assert!((1540..1660).contains(&layers.len()), "{}", layers.len());
         for layer in tumour::Layer::ALL {
             assert!((340..720).contains(&layers.iter().filter(|&&other| other == layer).count()), "{layer:?}");
+        }
+    }
+
+    #[test]
+    fn each_instrument_is_used_and_a_linear_array_leaves_the_top_corners_dark() {
+        use instrument::Instrument;
+        let of_kind = |kind| (0..400).filter(move |&seed| case::Case::new(seed).instrument == kind);
+        for kind in [Instrument::MiniProbe, Instrument::Radial, Instrument::Linear] {
+            assert!(of_kind(kind).count() > 70, "{kind:?}");
+        }
+        for seed in of_kind(Instrument::Linear).take(4) {
+            let Still { image, wall, .. } = still(seed);
+            let (wall, right) = (wall.unwrap(), image.width() - 1);
+            for x in [0, right] {
+                assert_eq!((image[(x, 0)].0, wall[(x, 0)].0), ([0; 3], [0]), "seed {seed}");
+            }
         }
     }
 

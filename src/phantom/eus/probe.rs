@@ -3,13 +3,19 @@
 use std::f32::consts::TAU;
 
 use super::anatomy::Anatomy;
+use super::instrument::{Fan, Instrument};
 use crate::phantom::grid::Grid;
-use crate::phantom::maths::{Point, amplitude, angle_between, direction, hill, length, polar, ramp};
+use crate::phantom::maths::{Point, amplitude, angle_between, direction, hill, length, mix, polar, ramp};
 use crate::phantom::noise::Noise;
 use crate::phantom::random::Random;
 
 pub const RAYS: usize = 360;
 pub const SAMPLES: usize = 256;
+/// The share of echoendoscopes that have a water-filled balloon round the tip.
+const BALLOON_SHARE: f32 = 0.5;
+const BALLOON_ECHO: f32 = -14.0;
+/// The beam is refracted within this many millimetres of a tumour's edge.
+const REFRACTING_RIM: f32 = 0.25;
 
 /// Gas on the mucosa: a bright spot that hides what is behind it.
 #[derive(Clone, Copy)]
@@ -31,6 +37,10 @@ pub struct Probe {
     pub spreading: f32,
     /// How much dimmer a bright layer is when the beam runs along it.
     pub glancing: f32,
+    /// Loss for each millimetre that the beam runs along a tumour's edge, which casts a shadow from each flank.
+    refraction: f32,
+    /// The radius of the balloon.
+    balloon: Option<f32>,
     bubbles: Vec<Bubble>,
     /// Where each turn of the transducer starts and ends.
     seam: f32,
@@ -42,7 +52,7 @@ pub struct Probe {
     debris: Noise,
 }
 
-/// One turn of the transducer. Rows follow the anatomy's angles, and the distances are as in `Tissue`.
+/// One turn of the transducer. Rows follow the fan's rays, and the distances are as in `Tissue`.
 pub struct Sweep {
     pub amplitude: Grid,
     pub off_wall: Grid,
@@ -55,25 +65,31 @@ pub struct Pose<'a> {
     pub seconds: f32,
     /// Millimetres between samples.
     pub step: f32,
+    pub fan: Fan,
     /// How many samples of each ray reach the screen.
     pub shown: &'a [usize],
 }
 
 impl Probe {
-    pub fn new(random: &mut Random, depth: f32) -> Self {
+    pub fn new(random: &mut Random, instrument: Instrument, depth: f32) -> Self {
         let bubble = |random: &mut Random| Bubble {
             angle: random.angle(),
             half_angle: random.scale(0.04..0.6),
             loss: random.within(8.0..35.0),
             tail: random.within(-45.0..-14.0),
         };
-        let seamed = if random.chance(0.5) { 1.0 } else { 0.0 };
+        // Only a mini-probe turns mechanically, and only an echoendoscope carries a balloon.
+        let is_mini_probe = instrument == Instrument::MiniProbe;
+        let seamed = f32::from(random.chance(0.5) && is_mini_probe);
+        let has_balloon = random.chance(BALLOON_SHARE) && !is_mini_probe;
+        let radius = random.within(instrument.specification().tip);
         Self {
-            // Mostly a mini-probe; sometimes the much thicker tip of a radial echoendoscope.
-            radius: if random.chance(0.12) { depth * random.within(0.1..0.16) } else { random.within(0.7..1.5) },
+            radius,
             attenuation: random.scale(0.3..1.7) * 20.0 / depth,
             spreading: random.within(0.0..11.0) / depth,
             glancing: random.within(7.0..26.0),
+            refraction: if is_mini_probe { 0.0 } else { random.within(0.0..5.0) },
+            balloon: has_balloon.then(|| radius + random.within(1.0..4.0)),
             bubbles: (0..random.count(0..4)).map(|_| bubble(random)).collect(),
             seam: random.angle(),
             slip: polar(random.angle(), seamed * random.within(0.1..0.7)),
@@ -89,6 +105,16 @@ impl Probe {
         self.bubbles.retain(|it| it.half_angle < 0.07 || angle_between(it.angle, angle) > half_angle + it.half_angle);
     }
 
+    /// Puts a bubble within a sector, whose shadow hides up to about half of it.
+    pub fn leave_bubble(&mut self, random: &mut Random, angle: f32, half_angle: f32) {
+        self.bubbles.push(Bubble {
+            angle: angle + random.either_way(half_angle),
+            half_angle: half_angle * random.within(0.15..0.5),
+            loss: random.within(8.0..25.0),
+            tail: random.within(-45.0..-20.0),
+        });
+    }
+
     pub fn sweep(&self, anatomy: &Anatomy, pose: &Pose) -> Sweep {
         let grid = || Grid::new(RAYS, SAMPLES);
         let mut sweep = Sweep { amplitude: grid(), off_wall: grid(), off_tumour: grid() };
@@ -100,7 +126,7 @@ impl Probe {
     }
 
     fn trace(&self, anatomy: &Anatomy, pose: &Pose, ray: usize, sweep: &mut Sweep) {
-        let angle = sweep.amplitude.angle_of(ray);
+        let angle = pose.fan.angle_of(ray);
         let turn = (angle - self.seam).rem_euclid(TAU) / TAU - 0.5;
         let start = [0, 1].map(|axis| pose.position[axis] + turn * self.slip[axis]);
         let heading = polar(angle, 1.0);
@@ -129,6 +155,12 @@ impl Probe {
                 loss += self.attenuation * pose.step * if tissue.off_wall < 0.0 { 0.6 } else { 1.0 };
             } else {
                 echo += self.haze * self.debris.at(0.3 * point[0], 0.3 * point[1] + 0.2 * pose.seconds);
+                if let Some(balloon) = self.balloon {
+                    echo = mix(echo, BALLOON_ECHO, hill((range - balloon) / 0.3));
+                }
+            }
+            if tissue.off_tumour.abs() < REFRACTING_RIM {
+                loss += self.refraction * pose.step;
             }
             echo -= loss + self.spreading * range;
             if let Some((cover, bubble)) = bubble
@@ -150,8 +182,12 @@ impl Probe {
             let offset = [0, 1].map(|axis| reach * draw(axis) + (0.6 * pose.seconds + 9.0 * draw(axis + 2)).sin());
             let sample = (length(offset[0], offset[1]) / pose.step) as usize;
             let in_water = anatomy.at([0, 1].map(|axis| pose.position[axis] + offset[axis])).depth < 0.0;
-            let row = echoes.row_at(direction(offset)) as i32;
-            if in_water && let Some(cell) = echoes.row_mut(row).get_mut(sample) {
+            let angle = direction(offset);
+            let row = pose.fan.ray_at(angle) as i32;
+            if in_water
+                && pose.fan.covers(angle)
+                && let Some(cell) = echoes.row_mut(row).get_mut(sample)
+            {
                 *cell += amplitude(-24.0 + 22.0 * draw(4).powi(2));
             }
         }

@@ -1,6 +1,6 @@
 //! Turns echo strengths into grey levels as a scanner does: interference, ring-down and log compression.
 
-use super::probe::{RAYS, SAMPLES};
+use super::probe::{Pose, RAYS, SAMPLES};
 use crate::phantom::grid::Grid;
 use crate::phantom::maths::{amplitude, hill, mix};
 use crate::phantom::noise::Noise;
@@ -54,8 +54,9 @@ impl Receiver {
     }
 
     /// Brightness from 0 to 1. The speckle renews itself gradually, once for each unit of `shimmer`.
-    pub fn brightness(&self, echoes: &Grid, step: f32, sheath: f32, shimmer: f32) -> Grid {
-        let beam = Beam::new(self, step);
+    pub fn brightness(&self, echoes: &Grid, pose: &Pose, sheath: f32, shimmer: f32) -> Grid {
+        let step = pose.step;
+        let beam = Beam::new(self, pose);
         let hiss = amplitude(self.hiss);
         // Scatterers of random phase add up within the beam, and their interference is the speckle.
         let [real, imaginary] = [0, 1].map(|part| {
@@ -100,11 +101,11 @@ struct Beam {
 }
 
 impl Beam {
-    fn new(receiver: &Receiver, step: f32) -> Self {
+    fn new(receiver: &Receiver, pose: &Pose) -> Self {
         let taps = [-2.0, -1.0, 0.0, 1.0, 2.0].map(|at: f32| (-0.5 * (at / receiver.pulse).powi(2)).exp());
         let along = taps.map(|tap| tap / taps.iter().sum::<f32>());
         let carry = std::array::from_fn(|sample| {
-            let ray_spacing = (sample + 1) as f32 * step * std::f32::consts::TAU / RAYS as f32;
+            let ray_spacing = (sample + 1) as f32 * pose.step * pose.fan.ray_spacing();
             let variance = (receiver.aperture / ray_spacing).min(10.0).powi(2) + receiver.divergence.powi(2);
             // A decay run both ways has variance 2c / (1 - c)².
             (variance + 1.0 - (2.0 * variance + 1.0).sqrt()) / variance

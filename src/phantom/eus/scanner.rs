@@ -20,8 +20,9 @@ impl Scanner {
     pub fn scan(&self, anatomy: &Anatomy, position: Point, seconds: f32) -> Still {
         let step = self.display.step;
         let shown = &self.display.shown;
-        let sweep = self.probe.sweep(anatomy, &Pose { position, seconds, step, shown });
-        let brightness = self.receiver.brightness(&sweep.amplitude, step, self.probe.radius, SHIMMER * seconds.abs());
+        let pose = Pose { position, seconds, step, fan: self.display.framing.fan, shown };
+        let sweep = self.probe.sweep(anatomy, &pose);
+        let brightness = self.receiver.brightness(&sweep.amplitude, &pose, self.probe.radius, SHIMMER * seconds.abs());
         let (image, lesion, wall) = self.display.convert(&brightness, &sweep);
         Still::new(image, lesion, Some(wall), anatomy.tumour.map_or(NORMAL, |(tumour, _)| tumour.layer.label()))
     }

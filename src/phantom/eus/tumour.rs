@@ -62,6 +62,9 @@ const MIXED: Substance = Substance { echo: -30.0..-21.0, mottle: 2.0..9.0, loss:
 const CYST: Substance = Substance { echo: -56.0..-44.0, mottle: 0.0..2.0, loss: -6.0..-1.0 };
 const LIPOMA: Substance = Substance { echo: -18.0..-10.0, mottle: 0.5..3.0, loss: 4.0..12.0 };
 
+const FAINT_ECHO: Range<f32> = -25.0..-18.0;
+const FAINT_MARGIN: Range<f32> = 0.6..1.3;
+
 /// Lengths are in millimetres.
 #[derive(Clone, Copy)]
 pub struct Tumour {
@@ -121,6 +124,12 @@ impl Tumour {
             curve: random.within(0.0..0.35),
             texture: random.noise(),
         }
+    }
+
+    /// Gives it nearly the echo of a wall whose layers have merged, and an ill-defined edge.
+    pub fn fade(&mut self, random: &mut Random) {
+        self.echo = random.within(FAINT_ECHO);
+        self.margin = random.within(FAINT_MARGIN);
     }
 
     /// Its outline in the given section of wall, where the scan cuts it at `scale` of its full size.

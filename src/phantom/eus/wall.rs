@@ -3,7 +3,7 @@
 use std::f32::consts::{PI, TAU};
 use std::ops::Range;
 
-use crate::phantom::maths::{Point, angle_between, length, mix, ramp};
+use crate::phantom::maths::{Point, angle_between, hill, length, mix, ramp};
 use crate::phantom::noise::Noise;
 use crate::phantom::random::Random;
 
@@ -18,8 +18,10 @@ const LAYERS: [(Range<f32>, Range<f32>); 5] = [
 ];
 /// What the layers blur into where they do not separate.
 const MERGED_ECHO: f32 = -17.0;
-/// How many millimetres one layer takes to give way to the next.
-const EDGE: f32 = 0.16;
+/// The softness of a well-focused wall.
+const CRISP: f32 = 0.16;
+/// The furthest that a decoy lies from its first free place beside the site, in millimetres.
+const DECOY_SPREAD: f32 = 14.0;
 /// Sections round the lumen: enough that the nearest one will do, even round a full stomach.
 const SECTIONS: usize = 2048;
 
@@ -31,6 +33,12 @@ pub struct Wall {
     pub fold_height: f32,
     /// How well the layers separate away from the site, from 0 to 1.
     pub clarity: f32,
+    /// The distance that one layer takes to give way to the next.
+    pub softness: f32,
+    /// Where the scan cuts it at a slant. The amount is the share by which it looks thicker.
+    pub oblique: Option<Stretch>,
+    /// Where something outside pushes it in. The amount is how far.
+    pub dent: Option<Stretch>,
     thicknesses: [f32; 5],
     echoes: [f32; 5],
     long_axis: f32,
@@ -41,11 +49,21 @@ pub struct Wall {
     shape: Noise,
 }
 
+/// A change to part of the wall, which fades out to both sides.
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    pub angle: f32,
+    pub half_width: f32,
+    pub amount: f32,
+}
+
 /// The stretch of wall that the endoscopist has worked to show well, tumour or not.
 #[derive(Clone, Copy)]
 pub struct Site {
     pub angle: f32,
     pub half_width: f32,
+    /// A tumour lies there, so nothing else may.
+    pub is_taken: bool,
     /// How far a tumour has pulled its folds flat, from 0 to 1.
     pub taut: f32,
     pub clarity: f32,
@@ -58,6 +76,7 @@ pub struct Section {
     pub bounds: [f32; 6],
     /// The cosine between the wall's normal and the radius.
     pub upright: f32,
+    softness: f32,
     echoes: [f32; 5],
 }
 
@@ -72,6 +91,17 @@ pub struct Grain {
 pub struct Sections {
     all: Vec<Section>,
     pub grain: Grain,
+}
+
+impl Site {
+    /// An angle near the site for something of `half_width` that lies `radius` from the lumen's centre. `None` if it
+    /// would overlap the tumour.
+    pub fn beside(&self, random: &mut Random, radius: f32, half_width: f32) -> Option<f32> {
+        let clearance = if self.is_taken { self.half_width + half_width + 1.5 } else { 0.0 };
+        let spread = random.either_way(DECOY_SPREAD);
+        let angle = self.angle + (clearance.copysign(spread) + spread) / radius;
+        (angle_between(angle, self.angle) * radius >= clearance).then_some(angle.rem_euclid(TAU))
+    }
 }
 
 impl Grain {
@@ -90,6 +120,9 @@ impl Wall {
             oval: random.within(0.0..0.28),
             fold_height: if random.chance(0.7) { random.within(1.0..6.0) } else { random.within(0.0..1.0) },
             clarity: random.within(0.0..0.9),
+            softness: CRISP,
+            oblique: None,
+            dent: None,
             thicknesses: shares.map(|share| thickness * share / shares.iter().sum::<f32>()),
             echoes: LAYERS.map(|(_, echo)| random.within(echo)),
             long_axis: random.angle(),
@@ -121,6 +154,11 @@ impl Wall {
         self.shape.variant(variant).round(angle, TAU * self.radius / feature)
     }
 
+    /// How much of a stretch's amount applies at an angle.
+    fn amount(&self, stretch: Option<Stretch>, angle: f32) -> f32 {
+        stretch.map_or(0.0, |it| it.amount * hill(angle_between(angle, it.angle) * self.radius / it.half_width))
+    }
+
     /// 1 at the site, falling to 0 away from it.
     fn nearness(&self, angle: f32, site: &Site) -> f32 {
         let away = angle_between(angle, site.angle) * self.radius;
@@ -133,12 +171,14 @@ impl Wall {
         let smooth = self.radius * (1.0 + oval) + (0.09 * self.radius).min(1.5) * self.along(1, angle, 8.0);
         let height = self.fold_height.min(0.4 * smooth) * (1.0 - 0.85 * site.taut * self.nearness(angle, site));
         let fold = height * ramp(-0.6, 1.0, self.along(2, angle, self.fold_width));
-        (smooth - fold, fold)
+        let dent = self.amount(self.dent, angle).min(0.35 * smooth);
+        (smooth - fold - dent, fold)
     }
 
     fn section(&self, angle: f32, site: &Site, surface: f32, fold: f32, slant: f32) -> Section {
         let near = self.nearness(angle, site);
-        let swell = 1.0 + 0.2 * (1.0 - near) * self.along(3, angle, 9.0) + 0.1 * near;
+        let oblique = self.amount(self.oblique, angle);
+        let swell = 1.0 + 0.2 * (1.0 - near) * self.along(3, angle, 9.0) + 0.1 * near + oblique;
         let ragged = self.along(4, angle, 1.6);
         let [interface, mucosa, submucosa, muscle, serosa] = self.thicknesses.map(|thickness| thickness * swell);
         // A radius crosses the side of a fold obliquely, so it stays longer in each layer.
@@ -153,6 +193,7 @@ impl Wall {
         Section {
             bounds: [surface, under_interface, under_mucosa, under_submucosa, under_muscle, under_muscle + serosa],
             upright: 1.0 / slant,
+            softness: self.softness * (1.0 + oblique),
             echoes: self.echoes.map(|echo| mix(MERGED_ECHO, echo, clarity) + patchy),
         }
     }
@@ -173,7 +214,8 @@ impl Section {
     /// The echo at a radius, given what lies on either side of the wall.
     pub fn echo(&self, radius: f32, lumen: f32, outside: f32) -> f32 {
         let beyond = self.echoes.iter().chain([&outside]);
-        let cross = |echo, (bound, &next): (f32, _)| mix(echo, next, ((radius - bound) / EDGE + 0.5).clamp(0.0, 1.0));
+        let passed = |bound: f32| ((radius - bound) / self.softness + 0.5).clamp(0.0, 1.0);
+        let cross = |echo, (bound, &next): (f32, _)| mix(echo, next, passed(bound));
         self.bounds.into_iter().zip(beyond).fold(lumen, cross)
     }
 }

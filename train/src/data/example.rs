@@ -5,13 +5,15 @@ use std::path::Path;
 use anyhow::ensure;
 use endocart::pipeline::analyser::Analyser;
 use endocart::pipeline::{self, Settings, StillOutcome};
+use endocart::pixels::colour::luma;
 use endocart::pixels::frame::Frame;
 use endocart::pixels::geometry::{Point, Rect};
 use endocart::pixels::still;
 use endocart::scene::area;
 use endocart::scene::thumbnail::Thumbnail;
+use image::buffer::ConvertBuffer;
 use image::imageops::{flip_horizontal_in_place, flip_vertical_in_place};
-use image::{Rgb, RgbImage, Rgba};
+use image::{DynamicImage, Rgb, RgbImage, Rgba};
 
 use super::manifest::{Label, Lesion, Row};
 
@@ -28,7 +30,10 @@ pub struct Example {
 
 impl Example {
     pub fn open(row: &Row) -> anyhow::Result<Self> {
-        let image = still::open(&row.image)?;
+        let mut image = still::open(&row.image)?;
+        if row.greyed {
+            image.pixels_mut().for_each(|pixel| pixel.0 = [luma(pixel.0) as u8; 3]);
+        }
         let (width, height) = image.dimensions();
         let lesion = match &row.lesion {
             Lesion::Mask(path) => Some(open_mask(path, &image)?),
@@ -71,6 +76,11 @@ impl Example {
         [&mut self.image].into_iter().chain(&mut self.lesion).chain(&mut self.wall).for_each(flip);
     }
 
+    /// The wall's mask, unless it is empty, which says only that nobody could draw the wall.
+    pub fn drawn_wall(&self) -> Option<&RgbImage> {
+        self.wall.as_ref().filter(|wall| wall.contains(&255))
+    }
+
     /// The box round all lesion pixels.
     pub fn lesion_bounds(&self) -> Option<Rect> {
         let pixels = self.lesion.as_ref()?.enumerate_pixels().filter(|(_, _, pixel)| pixel[0] > 0);
@@ -82,7 +92,11 @@ impl Example {
 /// masks of 0 and 255, in colour, and with JPEG's ripples. In a mask of small numbers, all but 0 is inside.
 fn open_mask(path: &Path, image: &RgbImage) -> anyhow::Result<RgbImage> {
     const LARGEST_NUMBER: u16 = 16 * 257;
-    let mask = still::open_as_stored(path)?.into_rgba16();
+    let mask = match still::open_as_stored(path)? {
+        // The general conversion goes through floating point, and would take a tenth of a small network's step.
+        DynamicImage::ImageLuma8(grey) => grey.convert(),
+        other => other.into_rgba16(),
+    };
     let (found, expected) = (mask.dimensions(), image.dimensions());
     ensure!(found == expected, "{} measures {found:?}, but its image measures {expected:?}", path.display());
     let is_opaque = |pixel: &Rgba<u16>| pixel[3] > 0;

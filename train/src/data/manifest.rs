@@ -51,6 +51,8 @@ pub struct Row {
     pub repeat: f64,
     /// It shows something other than the inside of a body.
     pub outside: bool,
+    /// It is read without its colours.
+    pub greyed: bool,
     /// Its stool, bubbles and tools may be pasted into other images.
     pub lends_distractors: bool,
 }
@@ -67,6 +69,7 @@ impl Row {
             split,
             repeat: 1.0,
             outside: false,
+            greyed: false,
             lends_distractors: false,
         }
     }

@@ -4,6 +4,7 @@ pub mod augment;
 pub mod batch;
 pub mod example;
 pub mod folder;
+pub mod labels;
 pub mod light;
 pub mod manifest;
 pub mod paste;
@@ -38,7 +39,7 @@ pub fn open(recipe: &Recipe) -> anyhow::Result<Vec<Set>> {
 pub fn read(recipe: &Recipe) -> anyhow::Result<Vec<Set>> {
     let (mut sets, mut faults) = (Vec::new(), Vec::new());
     for set in &recipe.data.sets {
-        let read = manifest::read(&set.manifest, &recipe.network).and_then(|mut rows| {
+        let read = labels::read(set, &recipe.network).and_then(|mut rows| {
             check_groups(&rows).with_context(|| set.manifest.display().to_string())?;
             if set.outside {
                 mark_outside(&mut rows).with_context(|| set.manifest.display().to_string())?;

@@ -67,7 +67,7 @@ impl Sampler {
             sample.stack = augment::zoom_out(&sample.stack, rng);
         }
         sample.relight(settings, rng);
-        if row.outside && happens(THROUGH_SCOPE, rng) {
+        if row.outside && !row.greyed && happens(THROUGH_SCOPE, rng) {
             let seen = light::through_scope(&patch::image(&sample.stack), rng);
             sample.stack = augment::with_border(patch::with_image(&sample.stack, seen), rng);
         }
@@ -90,7 +90,7 @@ impl Sampler {
             stack: Tensor::cat(&[resized(&example.image), lesion, wall], 0),
             label,
             lesion_known: example.lesion.is_some(),
-            wall_known: example.wall.is_some(),
+            wall_known: example.drawn_wall().is_some(),
         }
     }
 }

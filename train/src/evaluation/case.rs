@@ -34,6 +34,8 @@ pub struct Case {
     pub inside: Option<f32>,
     /// For an outlining model, where the lesion's place is known.
     pub dice: Option<f64>,
+    /// The same against the box round each lesion, which is Kwon and Choi's measure.
+    pub box_dice: Option<f64>,
     /// The best overlap of a finding's box with the box round the largest true lesion.
     pub iou: Option<f32>,
     /// The class shown on the largest finding.
@@ -64,6 +66,7 @@ impl Case {
         let Reading { findings, wall, inside, .. } = outcome.reading;
         let truth = example.lesion.as_ref().and_then(largest_lesion);
         let outlined = example.lesion.as_ref().filter(|_| truth.is_some() && card.marker == MarkerShape::Outline);
+        let dice = |truth: &RgbImage| Overlap::of_outlines(findings.iter().map(|found| &found.outline), truth).dice();
         let shown = findings.first().and_then(|largest| largest.label(card));
         let candidates = outputs.map(|outputs| read::candidates(card, outputs)).unwrap_or_default();
         let call = |found: &Finding| Some((found.score.into(), is_on_lesion(&found.outline, &example)?));
@@ -85,17 +88,14 @@ impl Case {
             lesion,
             calls,
             inside,
-            dice: outlined.map(|mask| Overlap::of_outlines(findings.iter().map(|found| &found.outline), mask).dice()),
+            dice: outlined.map(dice),
+            box_dice: outlined.map(|mask| dice(&boxed(mask))),
             iou: truth.map(|truth| findings.iter().map(|found| iou(&found.bounds(), &truth)).fold(0.0, f32::max)),
             shown: shown.and_then(|(name, _)| card.classes.iter().position(|class| class == name)),
             picture_classes: outputs
                 .and_then(|outputs| Some(outputs.classes.as_ref()?.values.clone()))
                 .unwrap_or_default(),
-            wall: example
-                .wall
-                .as_ref()
-                .filter(|truth| truth.contains(&255))
-                .map(|truth| Overlap::of_outlines(&wall, truth)),
+            wall: example.drawn_wall().map(|truth| Overlap::of_outlines(&wall, truth)),
             findings: findings.to_vec(),
         })
     }
@@ -134,6 +134,17 @@ fn largest_lesion(mask: &RgbImage) -> Option<Bounds> {
     let lesions = regions(width, mask.height() as usize, |cell| mask.as_raw()[3 * cell] > 0);
     let corners = lesions.first()?.cells.iter().map(|cell| Point::new((cell % width) as f32, (cell / width) as f32));
     Some(Bounds::from_points(corners.flat_map(|corner| [corner, Point::new(corner.x + 1.0, corner.y + 1.0)])))
+}
+
+/// The mask with each lesion filled out to its box.
+pub fn boxed(mask: &RgbImage) -> RgbImage {
+    let mut boxes = RgbImage::new(mask.width(), mask.height());
+    for lesion in regions(mask.width() as usize, mask.height() as usize, |cell| mask.as_raw()[3 * cell] > 0) {
+        for y in lesion.bounds.y_range() {
+            lesion.bounds.x_range().for_each(|x| boxes[(x as u32, y as u32)].0 = [255; 3]);
+        }
+    }
+    boxes
 }
 
 /// The corners of what the cart draws for a finding.

@@ -117,6 +117,7 @@ fn measure(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, f64> {
         ("called inside", called_right(false)),
         ("called outside", called_right(true)),
         ("dice", average(&|case| case.dice)),
+        ("box dice", average(&|case| case.box_dice)),
         ("found at iou 0.3", found_at(0.3)),
         ("found at iou 0.5", found_at(0.5)),
         ("found at iou 0.7", found_at(0.7)),
@@ -127,6 +128,7 @@ fn measure(card: &Card, cases: &[&Case]) -> BTreeMap<&'static str, f64> {
         ("calibration error", calibration_error(&confidences(cases))),
         ("picture accuracy", mean(pictures.iter().map(|(class, given)| f64::from(likeliest(given) == Some(*class))))),
         ("picture auc", mean_auc(&pictures)),
+        ("wall dice", average(&|case| Some(case.wall?.dice()))),
         ("wall precision", average(&|case| Some(case.wall?.precision()))),
         ("wall recall", average(&|case| Some(case.wall?.recall()))),
     ];

@@ -12,6 +12,14 @@ pub struct Overlap {
     truth: f64,
 }
 
+impl std::ops::AddAssign for Overlap {
+    fn add_assign(&mut self, other: Self) {
+        self.both += other.both;
+        self.marked += other.marked;
+        self.truth += other.truth;
+    }
+}
+
 impl Overlap {
     /// `marked` goes through the pixels of `truth` row by row.
     pub fn add(&mut self, marked: impl Iterator<Item = bool>, truth: &RgbImage) {

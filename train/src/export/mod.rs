@@ -135,7 +135,7 @@ fn describe(recipe: &Recipe) -> Card {
         single_lesion: is_eus,
         input: network.input,
         thresholds: words.thresholds,
-        calibration: network.confidence.then_some(score::UNFITTED),
+        calibration: score::unfitted(recipe),
         files: BTreeMap::new(),
         reference: None,
         provenance: Provenance { terms: words.terms, light: words.light, data },

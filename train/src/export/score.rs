@@ -3,14 +3,23 @@
 use endocart::model::calibration::{Calibration, Evidence};
 use tch::{Device, Kind, Tensor};
 
+use crate::recipe::Recipe;
+
 /// The confidence head taken at its word, until there is a fit.
 pub const UNFITTED: Calibration = Calibration { bias: 0.0, lesion: 0.0, confidence: 1.0 };
+/// The `lesion` map taken at its word, for a network without that head.
+const UNFITTED_MAP: Calibration = Calibration { bias: 0.0, lesion: 1.0, confidence: 0.0 };
 /// With fewer images' worth than this of true or of false regions, a fit would follow noise.
 const MIN_REGIONS: usize = 5;
 /// The penalty on the squared weights, for each view of the images. The two kinds of evidence mostly agree, and
 /// without it a few regions would decide between them.
 const RIDGE: f64 = 2.0;
 const NEWTON_STEPS: usize = 30;
+
+/// The calibration that a card starts with, or `None` if its score is to be the map's peak.
+pub fn unfitted(recipe: &Recipe) -> Option<Calibration> {
+    if recipe.network.confidence { Some(UNFITTED) } else { recipe.card.calibrated.then_some(UNFITTED_MAP) }
+}
 
 /// Logistic regression of whether a region is a lesion on its evidence. Each image gave its regions in `views`
 /// mirrorings. `None` if there are too few of either kind.

@@ -12,13 +12,14 @@ use crate::recipe::{NetworkRecipe, Recipe};
 pub fn build(recipe: &NetworkRecipe) -> Network {
     let (mut net, image) = Network::new(recipe.input);
     let stages = recipe.backbone.stages(&mut net, image, recipe.depth);
-    let attention = pyramid::class_head(&mut net, stages[3], recipe.classes.len());
+    let attention = pyramid::class_head(&mut net, stages[3], recipe.classes.len(), recipe.attention_bias);
     if recipe.decoder > 0 {
         let features = pyramid::features(&mut net, stages, recipe.decoder.into());
         pyramid::mask_head(&mut net, features, "lesion", recipe.decoder.into());
     } else {
         let enlarged = net.resize(attention, stages[0]);
-        let maps = net.apply(Op::Sigmoid, &[enlarged]);
+        let scaling = if recipe.grad_cam { Op::GradCam(pyramid::CLASSIFIER.into()) } else { Op::Sigmoid };
+        let maps = net.apply(scaling, &[enlarged]);
         let except = recipe.normal_class().expect("the recipe was checked");
         let lesion = net.apply(Op::WinningMap { except }, &[maps, net.logits["classes"]]);
         net.outputs.insert("lesion", lesion);
@@ -46,8 +47,11 @@ pub fn loss(recipe: &Recipe, activations: &Activations, batch: &Batch) -> Terms 
     }
     if batch.task != Task::Classify {
         let normal = recipe.network.normal_class().expect("the recipe was checked");
-        let map = enlarge(&lesion_attention(attention, &logits, &batch.classes, normal), &batch.lesion);
-        let loss = localisation_loss(&map, &batch.lesion, weights.attention_lesion_weight);
+        let map = match weights.attention_mean {
+            true => mean_lesion_attention(attention, &batch.classes, normal),
+            false => lesion_attention(attention, &logits, &batch.classes, normal),
+        };
+        let loss = localisation_loss(&enlarge(&map, &batch.lesion), &batch.lesion, weights.attention_lesion_weight);
         // One class's map should not cover two lesions.
         terms.push(("attention", mean_where(&loss, &(&batch.lesion_known * (1.0 - has_guest))) * weights.attention));
         if recipe.network.decoder > 0 {
@@ -59,10 +63,7 @@ pub fn loss(recipe: &Recipe, activations: &Activations, batch: &Batch) -> Terms 
             terms.push(("confidence", mean_where(&loss, &batch.lesion_known) * weights.confidence));
         }
     }
-    if recipe.network.inside {
-        let loss = heads::inside_loss(activations.logits("inside"), &batch.inside);
-        terms.push(("inside", loss.mean(Kind::Float) * weights.inside));
-    }
+    terms.extend(heads::inside_term(recipe, activations, batch));
     terms
 }
 
@@ -71,6 +72,16 @@ pub fn lesion_attention(attention: &Tensor, logits: &Tensor, possible: &Tensor, 
     let ranks = logits.detach() + possible * 1e3;
     let _ = ranks.select(1, normal as i64).fill_(f64::NEG_INFINITY);
     attention.take_along_dim(&ranks.argmax(1, true).view([-1, 1, 1, 1]), 1)
+}
+
+/// The labelled class's map, or else the mean of all lesion classes' maps. Raising only the strongest would teach that
+/// every polyp of unknown class belongs to the commonest one; the mean leaves the choice to the class loss.
+pub fn mean_lesion_attention(attention: &Tensor, possible: &Tensor, normal: usize) -> Tensor {
+    let is_normal = possible.narrow(1, normal as i64, 1);
+    let shares = possible.maximum(&is_normal);
+    let _ = shares.select(1, normal as i64).zero_();
+    let shares = &shares / shares.sum_dim_intlist(1, true, Kind::Float);
+    (attention * shares.unsqueeze(2).unsqueeze(3)).sum_dim_intlist(1, true, Kind::Float)
 }
 
 /// Equation 2, for each image: cross-entropy in which lesion pixels weigh `w`.

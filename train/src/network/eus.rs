@@ -4,8 +4,8 @@ use tch::{Kind, Tensor};
 
 use super::graph::{Conv, Network, Op, Value};
 use super::losses::{Terms, class_loss, cross_entropy, enlarge, lesion_terms, mask_loss, mean_where, pool_over};
-use super::pyramid;
 use super::run::Activations;
+use super::{heads, pyramid};
 use crate::data::batch::Batch;
 use crate::recipe::{NetworkRecipe, Recipe};
 
@@ -31,7 +31,10 @@ pub fn build(recipe: &NetworkRecipe) -> Network {
     let global = parts.gfp.then(|| global_feature_perception(&mut net, stages[3]));
     let fused: Vec<Value> = [local, global, Some(stages[3])].into_iter().flatten().collect();
     let fused = net.apply(Op::Concat, &fused);
-    pyramid::class_head(&mut net, fused, recipe.classes.len());
+    pyramid::class_head(&mut net, fused, recipe.classes.len(), recipe.attention_bias);
+    if recipe.inside {
+        heads::add_inside(&mut net, stages[3]);
+    }
     net
 }
 
@@ -85,6 +88,7 @@ pub fn loss(recipe: &Recipe, activations: &Activations, batch: &Batch) -> Terms 
         maps.push(activations.output("wall"));
     }
     terms.push(("attention", cam_loss(attention, &maps).mean(Kind::Float) * weights.attention));
+    terms.extend(heads::inside_term(recipe, activations, batch));
     terms
 }
 

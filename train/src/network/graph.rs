@@ -8,6 +8,9 @@ use endocart::model::card::InputSize;
 pub const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
 pub const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
 
+/// Added to the peak that Grad-CAM is divided by, so that an empty map stays empty. FP16 can hold it.
+pub const LEAST_PEAK: f32 = 1e-3;
+
 /// The result of a step, by the step's position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Value(pub usize);
@@ -80,6 +83,9 @@ pub enum Op {
         heads: i64,
     },
     Gelu,
+    /// Of the class activation maps of the named layer, Grad-CAM as it is usually shown: without the layer's bias,
+    /// cut off at zero, and each divided by its own peak.
+    GradCam(String),
     /// Of maps and their classes' scores, the map of the best class; zero if that is `except`.
     WinningMap {
         except: usize,

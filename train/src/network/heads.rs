@@ -1,9 +1,12 @@
-//! The colon model's two small heads, with their losses: is this region a lesion, and is this picture from the gut?
+//! Two small heads, with their losses: is this region a lesion, and is this picture from inside the body?
 
 use tch::{Kind, Reduction, Tensor};
 
 use super::graph::{Conv, Network, Op, Value};
 use super::losses::{enlarge, near_lesion};
+use super::run::Activations;
+use crate::data::batch::Batch;
+use crate::recipe::Recipe;
 
 const HIDDEN: i64 = 64;
 /// Targets stop this far short of 0 and 1, so that the logits of well-known images do not grow without end.
@@ -52,6 +55,15 @@ pub fn confidence_loss(confidence: &Tensor, lesion: &Tensor, mask: &Tensor) -> T
     let has_lesion = cover.amax(1, false).gt(0.5);
     let has_room = clear_of_lesion.amax([1, 2, 3], false).gt(-1e4);
     loss(&cover, 1.0 - SMOOTHING) * has_lesion + loss(&hardest, SMOOTHING) * has_room
+}
+
+/// The weighted loss of the `inside` head, if the network has one.
+pub fn inside_term(recipe: &Recipe, activations: &Activations, batch: &Batch) -> Option<(&'static str, Tensor)> {
+    if !recipe.network.inside {
+        return None;
+    }
+    let loss = inside_loss(activations.logits("inside"), &batch.inside);
+    Some(("inside", loss.mean(Kind::Float) * recipe.loss.inside))
 }
 
 /// For each image, cross-entropy against `inside`, which is 1 or 0.

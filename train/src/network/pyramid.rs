@@ -36,10 +36,13 @@ pub fn mask_head(net: &mut Network, features: Value, name: &'static str, width: 
     probabilities
 }
 
+/// The name of the layer in [`class_head`].
+pub const CLASSIFIER: &str = "classifier";
+
 /// Average pooling and one linear layer, in the other order. The layer's weights applied at each
 /// position are the class activation map, which for this head is also Grad-CAM; their mean is the logits.
-pub fn class_head(net: &mut Network, features: Value, classes: usize) -> Value {
-    let attention = net.conv(features, Conv::last("classifier", classes as i64));
+pub fn class_head(net: &mut Network, features: Value, classes: usize, first_bias: f64) -> Value {
+    let attention = net.conv(features, Conv { first_bias, ..Conv::last(CLASSIFIER, classes as i64) });
     let logits = net.apply(Op::Mean, &[attention]);
     let probabilities = net.apply(Op::Softmax, &[logits]);
     net.logits.extend([("attention", attention), ("classes", logits)]);

@@ -2,7 +2,7 @@
 
 use tch::{Device, Kind, Tensor};
 
-use super::graph::{Conv, DEVIATION, MEAN, Network, Op, Step, Value};
+use super::graph::{Conv, DEVIATION, LEAST_PEAK, MEAN, Network, Op, Step, Value};
 use super::weights::{LAYER_NORM_EPSILON, NORM_EPSILON, Weights, channels_last};
 
 /// How a network is run.
@@ -103,6 +103,10 @@ fn evaluate(step: &Step, inputs: &[&Tensor], weights: &Weights, pass: Pass) -> T
             scores.softmax(-1, None).matmul(&value).transpose(1, 2).flatten(2, 3)
         }
         Op::Gelu => x.gelu("none"),
+        Op::GradCam(ref layer) => {
+            let maps = (x - weights.get(layer, "bias").view([1, -1, 1, 1])).relu();
+            &maps / (maps.amax([2, 3], true) + f64::from(LEAST_PEAK))
+        }
         Op::WinningMap { except } => {
             let winner = inputs[1].argmax(1, true);
             x.take_along_dim(&winner, 1) * winner.ne(except as i64)

@@ -15,6 +15,8 @@ pub struct LossWeights {
     pub attention: f64,
     /// Kwon and Choi's `w`: how much more a lesion pixel counts in the attention loss.
     pub attention_lesion_weight: f64,
+    /// For a colon image whose class is unknown, supervise the mean of the lesion classes' maps and not the strongest.
+    pub attention_mean: bool,
     /// On the highest value of `lesion` in the lesion and away from it, which is what decides a mark on the cart.
     pub peak: f64,
     /// On the pixels near the lesion's edge.
@@ -35,6 +37,7 @@ impl Default for LossWeights {
             lesion_class: 0.3,
             attention: 0.3,
             attention_lesion_weight: 5.0,
+            attention_mean: false,
             peak: 0.0,
             edge: 0.0,
             false_mark: None,

@@ -56,6 +56,12 @@ pub struct NetworkRecipe {
     pub decoder: u32,
     #[serde(default)]
     pub parts: Parts,
+    /// The logit at which every class activation map starts. The class probabilities do not depend on it.
+    #[serde(default)]
+    pub attention_bias: f64,
+    /// Without a decoder, `lesion` is plain Grad-CAM and not the sigmoid of the attention map.
+    #[serde(default)]
+    pub grad_cam: bool,
     /// A head that says of each region whether it is a lesion. Export then calibrates the score.
     #[serde(default)]
     pub confidence: bool,
@@ -127,6 +133,12 @@ pub struct SetRecipe {
     /// Its images are from outside the body.
     #[serde(default)]
     pub outside: bool,
+    /// None of its images has a lesion, though its manifest may not say so.
+    #[serde(default)]
+    pub lesion_free: bool,
+    /// Labels in its manifest that are not the network's classes. They count as "some lesion".
+    #[serde(default)]
+    pub other_classes: Vec<String>,
     /// Its normal images lend the stool and tools that `augment.distractors` pastes.
     #[serde(default)]
     pub distractors: bool,
@@ -157,6 +169,9 @@ pub struct CardRecipe {
     pub light: Vec<String>,
     #[serde(default)]
     pub simulated: bool,
+    /// Export calibrates the score even without a `confidence` head, from the `lesion` map alone.
+    #[serde(default)]
+    pub calibrated: bool,
     #[serde(default)]
     pub thresholds: Thresholds,
     /// `peak`, or `score` for a calibrated model, is fitted to keep this share of the validation lesions that the model finds at all.
@@ -196,6 +211,14 @@ fn read_tables(path: &Path, depth: usize) -> anyhow::Result<toml::Table> {
     Ok(tables)
 }
 
+/// `grad_cam` is left out: it shapes no weight, so one run can be exported with either map.
+fn training_text(mut written: toml::Table) -> anyhow::Result<String> {
+    if let Some(toml::Value::Table(network)) = written.get_mut("network") {
+        network.remove("grad_cam");
+    }
+    Ok(serde_json::to_string(&["network", "augment", "schedule", "loss"].map(|name| written.get(name)))?)
+}
+
 impl Recipe {
     /// Manifests are relative to `data` if it is given; every other path is relative to the recipe.
     pub fn open(path: &Path, data: Option<&Path>) -> anyhow::Result<Self> {
@@ -208,8 +231,7 @@ impl Recipe {
         recipe.check().with_context(|| path.display().to_string())?;
         let thresholds = written.get("card").and_then(|card| card.get("thresholds")?.as_table());
         recipe.set_thresholds = thresholds.into_iter().flat_map(|table| table.keys().cloned()).collect();
-        recipe.training_text =
-            serde_json::to_string(&["network", "augment", "schedule", "loss"].map(|name| written.get(name)))?;
+        recipe.training_text = training_text(written)?;
         if let Start::Pretrained(name) | Start::Deepened { pretrained: name, .. } = &recipe.start {
             recipe.start_text = name.clone();
         }
@@ -224,6 +246,14 @@ impl Recipe {
             set.manifest = data.unwrap_or(folder).join(&set.manifest);
         }
         Ok(recipe)
+    }
+
+    /// Makes it the recipe of another run, which will not resume from this one's checkpoint.
+    pub fn reseed(&mut self, seed: u64) {
+        if seed != self.schedule.seed {
+            self.schedule.seed = seed;
+            self.training_text += &format!("seed {seed}");
+        }
     }
 
     pub fn input_at(&self, epoch: usize) -> InputSize {
@@ -296,9 +326,12 @@ impl Recipe {
         let mut shares = self.data.sets.iter().filter_map(|set| set.validation).chain([self.data.validation]);
         ensure!(shares.all(|share| (0.0..1.0).contains(&share)), "validation must be a share from 0 to below 1");
         ensure!(
-            !(network.confidence || network.inside) || (network.mode == Mode::Colon && network.decoder > 0),
-            "only a colon model with a decoder has `confidence` and `inside`"
+            !network.confidence || (network.mode == Mode::Colon && network.decoder > 0),
+            "only a colon model with a decoder has `confidence`"
         );
+        ensure!(!network.inside || network.decoder > 0, "only a model with a decoder has `inside`");
+        ensure!(!network.grad_cam || network.decoder == 0, "only a model without a decoder has `grad_cam`");
+        ensure!(network.attention_bias.is_finite(), "attention_bias must be a number");
         ensure!(
             !network.inside || self.data.sets.iter().any(|set| set.outside),
             "`inside` needs a set with `outside = true` to learn from"

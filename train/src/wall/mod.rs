@@ -3,21 +3,22 @@
 
 pub mod masks;
 mod relabel;
+mod score;
 mod sheet;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use image::GrayImage;
 pub use relabel::relabel;
+pub use score::{accept, score};
 use sheet::Sheet;
 
 use crate::data::example::Example;
+use crate::data::labels;
 use crate::data::manifest::{self, Row};
-use crate::evaluation::Figures;
-use crate::evaluation::measures::{Overlap, rounded};
-use crate::recipe::Recipe;
+use crate::recipe::{Recipe, SetRecipe};
 
 /// The files in the labelling folder. An image's number is its place in either manifest, from 1.
 const THRESHOLDED: &str = "threshold.csv";
@@ -49,36 +50,12 @@ pub fn threshold(recipe: &Recipe, folder: &Path, level: f32, fill: f32) -> anyho
     write(&rows, recipe, folder.join(THRESHOLDED))
 }
 
-/// Precision and recall of the pseudo-labels over all pixels of the images whose true wall the recipe's data gives.
-pub fn score(recipe: &Recipe, folder: &Path) -> anyhow::Result<Figures> {
-    let truths: BTreeMap<_, _> = recipe_rows(recipe)?.into_iter().map(|row| (row.image.clone(), row)).collect();
-    let is_drawn = |truth: &&Row| truth.wall.as_ref().is_some_and(|wall| !wall.starts_with(folder));
-    let mut overlaps: BTreeMap<String, Overlap> = BTreeMap::new();
-    let rows = manifest::read(&folder.join(THRESHOLDED), &recipe.network)?;
-    let accepted = read_accepted(folder, rows.len())?;
-    for (stage, masks) in [("before", ROUGH), ("after", RELABELLED)] {
-        for (number, row) in (1..).zip(&rows) {
-            let Some(truth) = truths.get(&row.image).filter(is_drawn) else { continue };
-            let row = &Row { wall: Some(mask_path(&folder.join(masks), number)), ..row.clone() };
-            let (Some(marked), Some(truth)) = (Example::open(row)?.wall, Example::open(truth)?.wall) else { continue };
-            for part in ["all", if accepted.contains(&number) { "accepted" } else { "relabelled" }] {
-                let overlap = overlaps.entry(format!("{part}/{stage}")).or_default();
-                overlap.add(marked.pixels().map(|pixel| pixel[0] > 0), &truth);
-            }
-        }
-    }
-    ensure!(!overlaps.is_empty(), "no image of the recipe's manifests has a true `wall` to compare with");
-    let figures = overlaps.iter().flat_map(|(name, overlap)| {
-        [(format!("{name} precision"), overlap.precision()), (format!("{name} recall"), overlap.recall())]
-    });
-    Ok(figures.map(|(name, value)| (name, rounded(value))).collect())
-}
-
 /// Every row with its split as written, and with absolute paths, which hold from the labelling folder too.
 fn recipe_rows(recipe: &Recipe) -> anyhow::Result<Vec<Row>> {
     let mut rows = Vec::new();
     for set in &recipe.data.sets {
-        rows.extend(manifest::read(&std::path::absolute(&set.manifest)?, &recipe.network)?);
+        let set = SetRecipe { manifest: std::path::absolute(&set.manifest)?, ..set.clone() };
+        rows.extend(labels::read(&set, &recipe.network)?);
     }
     Ok(rows)
 }

@@ -6,7 +6,7 @@ use endocart::model::card::Mode;
 use endocart_train::data::batch::{Batch, Task, plan};
 use endocart_train::data::manifest::{Label, Lesion, Row, Split};
 use endocart_train::network::colon::{self, lesion_attention, localisation_loss};
-use endocart_train::network::graph::Op;
+use endocart_train::network::graph::{LEAST_PEAK, Op};
 use endocart_train::network::losses::{class_loss, mean_where, pool_over};
 use endocart_train::network::pyramid;
 use endocart_train::network::run::Pass;
@@ -18,7 +18,8 @@ use crate::fixture::{CPU, assert_near, batch, largest_difference, network_on, re
 #[test]
 fn the_attention_map_is_grad_cam() {
     let (mut network, input) = network_on([6, 4, 5]);
-    pyramid::class_head(&mut network, input, 3);
+    let attention = pyramid::class_head(&mut network, input, 3, 0.0);
+    let shown = network.apply(Op::GradCam(pyramid::CLASSIFIER.into()), &[attention]);
     let weights = seeded(0, || Weights::random(&network, Device::Cpu));
     let (weight, bias) = (weights.get("classifier", "weight"), weights.get("classifier", "bias"));
     assign(weight, &weight.randn_like());
@@ -34,7 +35,10 @@ fn the_attention_map_is_grad_cam() {
         let grad_cam = (gradient.adaptive_avg_pool2d([1, 1]) * &features).sum_dim_intlist(1, false, Kind::Float);
         // Grad-CAM, before its ReLU, lacks the bias and is smaller by the number of positions.
         let map = activations.output("attention").select(1, class) - bias.get(class);
-        assert!(largest_difference(&(grad_cam * 20.0), &map) < 1e-5);
+        assert!(largest_difference(&(&grad_cam * 20.0), &map) < 1e-5);
+        let positive = grad_cam.relu() * 20.0;
+        let scaled = &positive / (positive.max() + f64::from(LEAST_PEAK));
+        assert!(largest_difference(&scaled, &activations.value(shown).select(1, class)) < 1e-3);
     }
 }
 
@@ -61,6 +65,13 @@ fn the_supervised_map_is_the_labelled_class_or_else_the_strongest_lesion_class()
 }
 
 #[test]
+fn the_mean_map_is_the_labelled_class_or_else_favours_no_lesion_class() {
+    let attention = tensor([1, 3, 1, 1], &[10.0, 11.0, 13.0]).repeat([3, 1, 1, 1]);
+    let possible = tensor([3, 3], &[0., 1., 0., 0., 1., 1., 1., 0., 0.]);
+    assert_near(&colon::mean_lesion_attention(&attention, &possible, 0), &[11.0, 12.0, 12.0]);
+}
+
+#[test]
 fn logits_are_pooled_by_how_much_of_each_cell_the_lesion_covers() {
     let (attention, mask) = (tensor([1, 1, 1, 2], &[3.0, 9.0]), tensor([1, 1, 1, 4], &[1.0, 1.0, 1.0, 0.0]));
     assert_near(&pool_over(&attention, &mask), &[(3.0 + 4.5) / 1.5]);
@@ -76,7 +87,7 @@ fn images_without_a_label_do_not_count_toward_a_loss() {
 #[test]
 fn without_a_decoder_the_map_is_the_winners_and_empty_when_normal_wins() {
     let (mut network, input) = network_on([2, 1, 2]);
-    let attention = pyramid::class_head(&mut network, input, 2);
+    let attention = pyramid::class_head(&mut network, input, 2, 0.0);
     let map = network.apply(Op::WinningMap { except: 0 }, &[attention, network.logits["classes"]]);
     let weights = seeded(0, || Weights::random(&network, Device::Cpu));
     set_weight(&weights, "classifier", &[1.0, 0.0, 0.0, 1.0]);
@@ -112,7 +123,7 @@ fn each_task_has_its_own_weighted_terms() {
 #[test]
 fn each_lesion_of_a_pair_is_taught_its_own_class() {
     let (mut network, input) = network_on([3, 1, 2]);
-    pyramid::class_head(&mut network, input, 3);
+    pyramid::class_head(&mut network, input, 3, 0.0);
     let weights = seeded(0, || Weights::random(&network, Device::Cpu));
     set_weight(&weights, "classifier", &[1., 0., 0., 0., 1., 0., 0., 0., 1.]);
     // Class 1 has a half on the left, and class 2 has three quarters on the right.

@@ -12,7 +12,7 @@ use endocart_train::network::run::Pass;
 use endocart_train::network::weights::{NORM_EPSILON, Weights, assign};
 use tch::{Device, Kind, Tensor};
 
-use crate::fixture::{assert_near, batch, network_on, recipe, seeded, set_weight, tensor};
+use crate::fixture::{assert_near, batch, largest_difference, network_on, recipe, seeded, set_weight, tensor};
 
 #[test]
 fn equation_1_adds_each_level_to_the_enlarged_one_below() {
@@ -69,6 +69,21 @@ fn equation_11_draws_the_mean_map_toward_wall_and_tumour_and_leaves_those_alone(
     assert_near(&loss, &[-(0.375 * 0.75_f32.ln() + 0.625 * 0.25_f32.ln())]);
     loss.sum(Kind::Float).backward();
     assert!(attention.grad().defined() && !wall.grad().defined() && !tumour.grad().defined());
+}
+
+#[test]
+fn the_attention_bias_lowers_the_cam_constraint_on_background_and_leaves_the_classes_alone() {
+    let [even, low] = [0.0, -3.0].map(|bias| {
+        let recipe = recipe(Mode::Eus, &[("decoder = 8", &format!("decoder = 8, attention_bias = {bias:.1}"))]);
+        let network = eus::build(&recipe.network);
+        let weights = seeded(0, || Weights::random(&network, Device::Cpu));
+        let pass = Pass { norm_momentum: Some(0.1), ..Pass::EXACT };
+        let activations = network.run(&weights, &batch(tensor([2, 3], &[1.0; 6])).images, pass);
+        let loss = cam_loss(activations.logits("attention"), &[&activations.output("lesion").zeros_like()]);
+        (activations.output("classes").detach(), loss.mean(Kind::Float).double_value(&[]))
+    });
+    assert!(largest_difference(&even.0, &low.0) < 1e-5);
+    assert!(low.1 < even.1 / 5.0, "{} against {}", low.1, even.1);
 }
 
 #[test]

@@ -66,6 +66,7 @@ pub fn normal_case(group: usize, marked: bool) -> Case {
         calls: Vec::new(),
         inside: None,
         dice: None,
+        box_dice: None,
         iou: None,
         shown: None,
         picture_classes: Vec::new(),
@@ -192,4 +193,15 @@ fn folds_hold_out_every_group_once_and_leave_test_rows_alone() {
     let without_a = folds::by_source(&sets).unwrap()[0].apply(&sets);
     assert_eq!(data::rows(&without_a, Split::Train).len(), 30);
     assert!(folds::by_group(&sets, 21).is_err() && folds::by_source(&sets[..1]).is_err());
+}
+
+#[test]
+fn each_lesion_gets_its_own_box_for_the_box_dice() {
+    let mask = |rows: [&str; 3]| {
+        image::RgbImage::from_fn(6, 3, |x, y| {
+            [255 * u8::from(rows[y as usize].as_bytes()[x as usize] == b'#'); 3].into()
+        })
+    };
+    let boxes = endocart_train::evaluation::case::boxed(&mask(["#.....", "##...#", "....##"]));
+    assert_eq!(boxes, mask(["##....", "##..##", "....##"]));
 }

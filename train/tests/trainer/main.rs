@@ -6,6 +6,7 @@ mod figures;
 mod fixture;
 mod gfp;
 mod hardening;
+mod labels;
 mod manifests;
 mod optimiser;
 mod own_data;

@@ -18,22 +18,24 @@ fn shipped(name: &str) -> Recipe {
 
 #[test]
 fn each_recipe_builds_a_network_with_the_outputs_of_its_mode() {
-    for name in ["colon.toml", "colon-resnet.toml", "colon-paper.toml", "eus.toml", "eus-paper.toml", "eus-breast.toml"]
-    {
+    for name in ["colon.toml", "colon-resnet.toml", "colon-paper.toml", "eus-paper.toml", "eus-breast.toml"] {
         let outputs: Vec<_> = network::build(&shipped(name).network).network.outputs.into_keys().collect();
         assert_eq!(outputs, ["attention", "classes", "lesion", "wall"][..if name.starts_with("eus") { 4 } else { 3 }]);
     }
 }
 
 #[test]
-fn the_bundled_colon_models_have_the_cards_that_their_recipes_describe() {
-    for name in ["colon-small.toml", "colon-large.toml"] {
+fn the_bundled_models_have_the_cards_that_their_recipes_describe() {
+    let colon = ["attention", "classes", "confidence", "inside", "lesion"];
+    let eus = ["attention", "classes", "inside", "lesion", "wall"];
+    for (name, expected) in [("colon-small.toml", colon), ("colon-large.toml", colon), ("eus.toml", eus)] {
         let recipe = shipped(name);
         let card = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../engines/{}.toml", recipe.stem()));
         let model = Model::open(&card).unwrap();
         let outputs: Vec<_> = network::build(&recipe.network).network.outputs.into_keys().collect();
-        assert_eq!(outputs, ["attention", "classes", "confidence", "inside", "lesion"]);
+        assert_eq!(outputs, expected);
         assert_eq!((&recipe.card.name, recipe.network.input), (&model.card.name, model.card.input));
+        assert!(export::score::unfitted(&recipe).is_some() && model.card.calibration.is_some());
     }
     assert!(shipped("colon-negatives.toml").network.inside && shipped("colon-classes.toml").data.sets.len() == 1);
 }
@@ -72,6 +74,7 @@ fn a_faulty_recipe_is_refused_with_the_reason() {
         (Mode::Colon, ("warp", "distractors"), "a set with `distractors = true`"),
         (Mode::Colon, ("simulated = true", "stem = '../colon'"), "without a folder"),
         (Mode::Eus, ("decoder = 8", "decoder = 8, confidence = true"), "only a colon model"),
+        (Mode::Colon, ("decoder = 8", "decoder = 8, grad_cam = true"), "without a decoder has `grad_cam`"),
         (Mode::Eus, TRANSFORMER, "needs a ResNet"),
         (Mode::Eus, ("decoder = 8", "decoder = 0"), "needs a decoder"),
         (Mode::Eus, ("\"SM\"", "\"mm\""), "a name of its own"),
@@ -87,7 +90,7 @@ fn an_experiment_changes_only_what_it_names() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("recipes/experiments");
     let names = std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
     let runs: BTreeSet<_> = names.map(|name| shipped(&format!("experiments/{name}")).training_text).collect();
-    assert_eq!(runs.len(), 11);
+    assert_eq!(runs.len(), 15);
     let [full, gfp] = ["experiments/eus-full.toml", "experiments/eus-gfp.toml"].map(shipped);
     assert!(gfp.network.parts.gfp && !gfp.network.parts.lfe_str_wall && gfp.set_thresholds.contains("peak"));
     assert_eq!([gfp.loss.attention, gfp.loss.class], [0.0, full.loss.class]);

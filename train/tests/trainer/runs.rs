@@ -123,6 +123,28 @@ fn an_eus_model_trains_resumes_exports_and_fine_tunes() {
 }
 
 #[test]
+fn plain_grad_cam_exports_as_the_network_computes_it() {
+    let project = Project::new(Mode::Colon);
+    project.write_recipe("tiny.toml", &[("decoder = 8", "decoder = 0, grad_cam = true, attention_bias = -3.0")]);
+    project.run("train tiny.toml");
+    let model = Model::open(&project.path("runs/tiny/colon.toml")).unwrap();
+    assert!(distance(&project, "runs/tiny", &model, &model.onnx(Precision::Fp32).unwrap()) <= TOLERANCE);
+}
+
+#[test]
+fn another_seed_is_another_run() {
+    let project = Project::new(Mode::Eus);
+    project.run("train tiny.toml --run own --until-step 1");
+    project.run("train tiny.toml --run other --until-step 1 --seed 1");
+    let [own, other] = ["own", "other"].map(|run| {
+        let tensors = tch::Tensor::read_safetensors(project.path(run).join("checkpoint.safetensors")).unwrap();
+        tensors.into_iter().find(|(name, _)| name == "classifier.weight").unwrap().1
+    });
+    assert_ne!(own, other);
+    project.assert_refused("train tiny.toml --run own --seed 1", "choose a new --run");
+}
+
+#[test]
 fn a_colon_model_without_a_decoder_trains_by_turns_and_exports_its_attention_map() {
     let project = Project::new(Mode::Colon);
     let manifest = std::fs::read_to_string(project.path("set/manifest.csv")).unwrap();

@@ -35,6 +35,21 @@ fn only_the_largest_component_is_kept() {
 }
 
 #[test]
+fn accept_lists_the_masks_that_are_nearest_the_true_walls_and_keeps_a_clinicians_list() {
+    let project = Project::new(Mode::Eus);
+    project.run("wall threshold tiny.toml");
+    // Three masks are made perfect.
+    for number in [2, 7, 11] {
+        let mask = project.path(format!("runs/tiny/wall/threshold/{number:06}.png"));
+        std::fs::copy(project.path(format!("set/walls/{:06}.png", number - 1)), mask).unwrap();
+    }
+    project.assert_refused("wall accept tiny.toml --share 0", "above 0");
+    let [printed, _] = project.run("wall accept tiny.toml --share 0.2");
+    assert_eq!(std::fs::read_to_string(printed.trim()).unwrap(), "2 # Dice 1.00\n7 # Dice 1.00\n11 # Dice 1.00\n");
+    project.assert_refused("wall accept tiny.toml", "would be overwritten");
+}
+
+#[test]
 fn the_commands_lead_from_images_to_a_manifest_with_walls() {
     let project = Project::new(Mode::Eus);
     let folder = project.path("runs/tiny/wall");

@@ -10,7 +10,7 @@ use tch::{Kind, Tensor};
 
 use super::calibration::Ranges;
 use crate::network::Network;
-use crate::network::graph::{Conv, DEVIATION, MEAN, Op, Step, Value};
+use crate::network::graph::{Conv, DEVIATION, LEAST_PEAK, MEAN, Op, Step, Value};
 use crate::network::weights::Weights;
 
 /// The newest that TensorRT 10.3 reads in full, and the IR version that goes with it.
@@ -151,6 +151,7 @@ impl Writer<'_> {
             Op::LayerNorm(ref name) => self.layer_norm(name, inputs[0], out),
             Op::Attention { heads } => self.attention(step.shape, heads, &inputs, out),
             Op::Gelu => self.gelu(inputs[0], out),
+            Op::GradCam(ref layer) => self.grad_cam(layer, inputs[0], out),
             Op::WinningMap { except } => {
                 let channels = self.integers(part("axes"), &[1]);
                 let allowed: Vec<f32> =
@@ -164,6 +165,18 @@ impl Writer<'_> {
                 self.node("ReduceMax", &[&gated, &channels], out, [])
             }
         };
+    }
+
+    fn grad_cam(&mut self, layer: &str, maps: &str, out: &str) -> String {
+        let part = |part: &str| format!("{out}/{part}");
+        let bias = self.by_channel(part("bias"), &values(&self.weights.get(layer, "bias").detach()));
+        let unbiased = self.node("Sub", &[maps, &bias], &part("unbiased"), []);
+        let positive = self.node("Relu", &[&unbiased], &part("positive"), []);
+        let positions = self.integers(part("axes"), &[2, 3]);
+        let peak = self.node("ReduceMax", &[&positive, &positions], &part("peak"), []);
+        let least = self.constant(part("least"), FLOAT, &[1; 4], &[LEAST_PEAK]);
+        let divisor = self.node("Add", &[&peak, &least], &part("divisor"), []);
+        self.node("Div", &[&positive, &divisor], out, [])
     }
 
     fn reshape(&mut self, input: &str, dims: &[i64], out: &str) -> String {
