@@ -124,3 +124,20 @@ fn drawing_band_by_band_gives_what_drawing_the_whole_frame_does() {
         assert!(banded.view().to_rgb() == whole.view().to_rgb(), "{layout:?}");
     }
 }
+
+#[test]
+fn a_layers_probability_is_shown_only_if_it_was_learned_from_patients() {
+    let drawn = |simulated: bool, probabilities: [f32; 3]| {
+        let classes = ["MM", "SM", "PM"].map(String::from).into();
+        let card = Card { mode: Mode::Eus, marker: MarkerShape::Box, classes, simulated, ..card() };
+        let findings = [round_finding(320.0, 240.0, 60.0, &probabilities)].into_iter().collect();
+        let mut image = RgbImage::new(640, 480);
+        let mut frame = endocart::pixels::frame::FrameMut::from(&mut image);
+        let (reading, layout) = (Reading { findings, ..Reading::default() }, frame.layout);
+        overlay::markers(&Style::default(), &card, &reading, layout, layout.rect()).apply(&mut frame);
+        image
+    };
+    let [sure, fairly_sure, other] = [[0.0, 1.0, 0.0], [0.06, 0.88, 0.06], [1.0, 0.0, 0.0]];
+    assert!(drawn(false, sure) != drawn(false, fairly_sure));
+    assert!(drawn(true, sure) == drawn(true, fairly_sure) && drawn(true, sure) != drawn(true, other));
+}

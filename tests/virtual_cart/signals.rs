@@ -242,8 +242,9 @@ fn the_picture_follows_a_monitor_to_another_card_and_a_swap_that_only_a_uevent_t
     let process = cart.process();
     cart.0.run(&format!("echo off >{CONNECTOR}"));
     cart.logs(0, "waiting for a monitor");
+    let before = cart.log().len();
     cart.0.run(&format!("echo detect >{CONNECTOR}"));
-    cart.shows_bars_in((1280, 720), 4.0 / 3.0, "after a replug");
+    cart.shows_bars_of(VGA_NAME, 4.0 / 3.0, before);
     cart.0.run(&format!("modprobe virtio_gpu; udevadm settle; echo detect >{SECOND_CONNECTOR}; sleep 1"));
     assert!(!cart.log().contains("Virtual-2"), "a second monitor has taken the picture");
     let before = cart.log().len();

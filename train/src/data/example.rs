@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use endocart::pipeline::analyser::Analyser;
 use endocart::pipeline::{self, Settings, StillOutcome};
+use endocart::pixels::colour::luma;
 use endocart::pixels::frame::Frame;
 use endocart::pixels::geometry::Rect;
 use endocart::scene::area;
@@ -31,7 +32,10 @@ pub struct Example {
 
 impl Example {
     pub fn open(row: &Row) -> anyhow::Result<Self> {
-        let image = row.open_image()?;
+        let mut image = row.open_image()?;
+        if row.greyed {
+            image.pixels_mut().for_each(|pixel| pixel.0 = [luma(pixel.0) as u8; 3]);
+        }
         let mut lesion = (row.label == Label::Normal).then(|| RgbImage::new(image.width(), image.height()));
         for part in row.lesion.parts() {
             draw(part, lesion.get_or_insert_with(|| RgbImage::new(image.width(), image.height())))?;
@@ -69,6 +73,11 @@ impl Example {
         }
         let flip = if sideways { flip_horizontal_in_place } else { flip_vertical_in_place };
         [&mut self.image].into_iter().chain(&mut self.lesion).chain(&mut self.wall).for_each(flip);
+    }
+
+    /// The wall's mask, unless it is empty, which says only that nobody could draw the wall.
+    pub fn drawn_wall(&self) -> Option<&RgbImage> {
+        self.wall.as_ref().filter(|wall| wall.contains(&255))
     }
 
     /// The box round all lesion pixels.

@@ -67,6 +67,8 @@ pub struct Row {
     pub repeat: f64,
     /// It shows something other than the inside of a body.
     pub outside: bool,
+    /// It is read without its colours.
+    pub greyed: bool,
     /// Its stool, bubbles and tools may be pasted into other images.
     pub lends_distractors: bool,
 }
@@ -84,6 +86,7 @@ impl Row {
             split,
             repeat: 1.0,
             outside: false,
+            greyed: false,
             lends_distractors: false,
         }
     }

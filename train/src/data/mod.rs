@@ -6,6 +6,7 @@ mod check;
 mod columns;
 pub mod example;
 pub mod frames;
+pub mod labels;
 pub mod light;
 pub mod manifest;
 pub mod mask;
@@ -41,7 +42,7 @@ pub fn open(recipe: &Recipe) -> anyhow::Result<Vec<Set>> {
 pub fn read(recipe: &Recipe) -> anyhow::Result<Vec<Set>> {
     let (mut sets, mut faults) = (Vec::new(), Vec::new());
     for set in &recipe.data.sets {
-        let read = manifest::read(&set.manifest, &recipe.network).and_then(|mut rows| {
+        let read = labels::read(set, &recipe.network).and_then(|mut rows| {
             check_groups(&rows).with_context(|| set.manifest.display().to_string())?;
             if set.outside {
                 mark_outside(&mut rows).with_context(|| set.manifest.display().to_string())?;
