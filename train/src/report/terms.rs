@@ -62,6 +62,7 @@ const TERMS: &[Term] = &[
         "Twice the area that the outlines share with the truth, over the sum of both areas, averaged over images. A miss \
          counts as 0.",
     ),
+    ("Box Dice", &["box dice"], "The Dice of the outlines with the box round each true lesion, in place of its mask."),
     (
         "Found at IoU",
         &["iou"],
@@ -95,6 +96,11 @@ const TERMS: &[Term] = &[
         "Called inside, called outside",
         &["called"],
         "The share of gut images, and of images from outside the body, that the model places rightly.",
+    ),
+    (
+        "Wall Dice",
+        &["wall dice"],
+        "The Dice of the outlined wall with the true wall, over the images that have one drawn.",
     ),
     (
         "Wall precision, wall recall",
