@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use image::{GrayImage, RgbImage};
 
@@ -125,21 +125,16 @@ impl Trial {
 
     /// A model that is given the wrong normalisation still answers, only worse. `dice` is what it reaches with none.
     pub fn refuse_better_normalisation(&self, card: &Card, engine: &mut CpuEngine, dice: f64) -> anyhow::Result<()> {
-        let mut best = (dice, Normalisation::None);
+        let mut best = 0.0_f64;
         for &other in Normalisation::value_variants().iter().filter(|&&other| other != Normalisation::None) {
-            let other_dice = self.marks(card, engine, other)?.dice;
-            if other_dice > best.0 {
-                best = (other_dice, other);
-            }
+            best = best.max(self.marks(card, engine, other)?.dice);
         }
-        if best.0 < WORKING_DICE.max(dice + LEAST_GAIN) {
-            return Ok(());
-        }
-        let name = format!("{:?}", best.1).to_lowercase();
-        bail!(
-            "on the phantom its Dice is {:.3} with --normalise {name}, and {dice:.3} with --normalise none; give the \
-             one that it was trained with",
-            best.0
-        )
+        // The phantom cannot tell which of them is the right one, so none is named.
+        ensure!(
+            best < WORKING_DICE.max(dice + LEAST_GAIN),
+            "on the phantom it does better with a normalised input (Dice {best:.3}) than without ({dice:.3}). Say with \
+             --normalise what it was trained with: imagenet, symmetric, bytes or none"
+        );
+        Ok(())
     }
 }
