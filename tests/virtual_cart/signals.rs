@@ -196,8 +196,9 @@ fn ten_format_changes_take_one_process_and_leak_no_framebuffer() {
     cart.start("display.connector = 'Virtual-1'");
     cart.shows_bars_of(VGA_NAME, 4.0 / 3.0, 0);
     let process = cart.process();
-    let held =
-        format!("ls /proc/{process}/fd | wc -l; grep -c 'allocated by = display' /sys/kernel/debug/dri/0/framebuffer");
+    let held = format!(
+        "ls -l /proc/{process}/fd | grep -c /dev/dri; grep -c 'allocated by = display' /sys/kernel/debug/dri/0/framebuffer"
+    );
     let held_at_first = cart.0.run(&held);
     let signals = [
         (HD_720P, "1280×720 at 25", 16.0 / 9.0),
