@@ -50,7 +50,7 @@ fn an_empty_wall_mask_does_not_teach_that_there_is_no_wall() {
     let project = Project::new(Mode::Eus);
     let (width, height) = image::image_dimensions(project.path("set/images/000000.png")).unwrap();
     GrayImage::new(width, height).save(project.path("empty.png")).unwrap();
-    let rows = "set/images/000000.png,,empty.png,,train\nset/images/000000.png,,set/walls/000000.png,,train";
+    let rows = "set/images/000000.png,,empty.png,,train\nset/images/000001.png,,set/walls/000001.png,,train";
     let recipe = add_set(&project, rows, "lesion_free = true", "decoder = 8");
     let rows = data::open(&recipe).unwrap().remove(0).rows;
     assert_near(&Batch::plain(&recipe, &[&rows[0], &rows[1]], Device::Cpu).unwrap().wall_known, &[0.0, 1.0]);
