@@ -84,7 +84,10 @@ fn trains_resumes_exports_and_fine_tunes(mode: Mode, network: &[(&str, &str)], f
 
     let [printed, _] = project.run("eval tiny.toml --run whole --split train --precision fp32 --record");
     let figures: Figures = serde_json::from_str(&printed).unwrap();
-    assert!(figures.values().all(|value| (0.0..=1.0).contains(value)), "{figures:?}");
+    for (name, value) in &figures {
+        let is_count = (name.ends_with("positives") || name.ends_with("negatives")) && !name.contains('%');
+        assert!(if is_count { value.fract() == 0.0 } else { (0.0..=1.0).contains(value) }, "{name} is {value}");
+    }
     assert_eq!(Model::open(&card).unwrap().card.figures[&format!("train fp32 {figure}")], figures[figure]);
     project.assert_refused("eval tiny.toml --run whole --split test --precision fp32", "no labelled images");
 
