@@ -45,9 +45,11 @@ fn compare(scenes: &[RgbImage], rate: u32) -> Option<Vec<Value>> {
     fs::write(setup.path("frames"), frames.flat_map(|frame| frame.as_raw()).copied().collect::<Vec<_>>()).unwrap();
     let parse =
         format!("filesrc location=frames ! rawvideoparse format=rgb width={WIDTH} height={HEIGHT} framerate={rate}/1");
+    // Uncompressed, since the two read it with different decoders, which need not round alike.
+    let format = "video/x-raw,format=I420";
     gst_launch(
         setup.folder.path(),
-        &format!("{parse} ! videoconvert ! jpegenc quality=95 ! avimux ! filesink location=clip.avi"),
+        &format!("{parse} ! videoconvert ! {format} ! avimux ! filesink location=clip.avi"),
     );
     setup.command.env("RUST_LOG", "findings=trace");
     let mut cart = setup.start();

@@ -248,7 +248,7 @@ fn a_full_disk_is_reported_touches_no_frame_and_costs_nothing_that_was_stored() 
 #[test]
 fn the_shadow_arm_shows_and_sounds_the_same_whether_or_not_the_model_finds_a_lesion() {
     let screen = &list::screens(LESION)[0];
-    let shown = [("0.001", 1), ("0.9", 0)].map(|(least_area, lesions)| {
+    let shown = [("0.001", 1), ("0.2", 0)].map(|(least_area, lesions)| {
         let settings = format!(
             "capture.pipeline = '{}'\nmodels.colon = 'body.toml'\n{UNHURRIED}\n{EVERYTHING}\nstudy.arm = 'Shadow'\n\
              markers.attention = true\nsound.pipeline = 'filesink location=chimes'",
