@@ -54,6 +54,7 @@ impl Cart {
         let small = if settings.contains("display.") { "" } else { "display.mode = '640x480'" };
         self.0.run(&format!(
             "systemctl stop cart 2>/dev/null || true
+             : >/share/log
              cat >/etc/endocart/cart.toml <<'END'\nmodels.colon = 'off'\n{small}\n{unhurried}\n{settings}\nEND
              systemd-run --collect -u cart -p CapabilityBoundingSet=~CAP_SYS_ADMIN -E G_DEBUG=fatal-criticals -E HOME=/root -p StandardError=truncate:/share/log endocart run"
         ));
