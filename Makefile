@@ -53,7 +53,7 @@ test-tensorrt: dependencies
 test-arm64: dependencies
 	scripts/test-arm64.sh
 
-# The tables of docs/performance.md, in about five minutes.
+# The tables of docs/performance.md, in about eight minutes.
 .PHONY: figures
 figures: dependencies
 	cargo bench --locked --bench figures -- $(ROW_SECONDS) $(ONLY)
